@@ -1,0 +1,57 @@
+"""Project a linear model's production error without labels, and alert only on harm.
+
+Names load on first use, so that importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from drift_monitor.errors import InputError, StoreError
+
+if TYPE_CHECKING:
+    from drift_monitor.analysis.assessment import Assessment, Finding, Thresholds
+    from drift_monitor.analysis.baseline import Baseline
+    from drift_monitor.analysis.fitting import fit
+    from drift_monitor.analysis.summary import Summary
+    from drift_monitor.core import theory
+    from drift_monitor.service.monitor import Monitor
+    from drift_monitor.tables import open_table
+    from drift_monitor.tracking.baselines import resolve_baseline
+
+_HOMES = {
+    "Assessment": "analysis.assessment",
+    "Baseline": "analysis.baseline",
+    "Finding": "analysis.assessment",
+    "Monitor": "service.monitor",
+    "Summary": "analysis.summary",
+    "Thresholds": "analysis.assessment",
+    "fit": "analysis.fitting",
+    "open_table": "tables",
+    "resolve_baseline": "tracking.baselines",
+    "theory": "core",
+}
+
+__all__ = [
+    "Assessment",
+    "Baseline",
+    "Finding",
+    "InputError",
+    "Monitor",
+    "StoreError",
+    "Summary",
+    "Thresholds",
+    "fit",
+    "open_table",
+    "resolve_baseline",
+    "theory",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,171 @@
+"""What a baseline says about a batch: figures, findings and a verdict."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from drift_monitor.analysis.display import Displayed
+from drift_monitor.errors import InputError
+
+Severity = Literal["info", "warning", "alert"]
+Status = Literal["ok", "warning", "alert", "no_data"]
+
+#: How bad each status or severity is. Having no usable row counts as an alert.
+LEVELS = {"ok": 0, "info": 0, "warning": 1, "alert": 2, "no_data": 2}
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """Where findings become warnings and alerts.
+
+    Errors are multiples of the training MSE, and shares are fractions of a batch's rows.
+    """
+
+    warning: float = 1.25
+    alert: float = 1.5
+    extrapolation_warning: float = 0.25
+    extrapolation_alert: float = 0.5
+    missing_direction_alert: float = 0.01
+    missing_values_warning: float = 0.01
+    missing_values_alert: float = 0.05
+    min_rows: int = 30
+    #: A count or a share matters only if chance would produce it less often than this.
+    chance: float = 0.002
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not (isinstance(value, int | float) and 0 < value < math.inf):
+                raise InputError(f"Threshold {name!r} must be a positive number, not {value!r}.")
+        for prefix in ("", "extrapolation_", "missing_values_"):
+            if getattr(self, f"{prefix}warning") > getattr(self, f"{prefix}alert"):
+                raise InputError(f"Threshold '{prefix}warning' must not exceed '{prefix}alert'.")
+        for name in ("missing_direction_alert", "missing_values_alert", "chance"):
+            if getattr(self, name) > 1:
+                raise InputError(f"Threshold {name!r} is a fraction: it must not exceed 1.")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing worth knowing, in a sentence that an on-call engineer can act on."""
+
+    kind: str
+    severity: Severity
+    columns: list[str]
+    message: str
+
+
+@dataclass(frozen=True)
+class MissingDirection:
+    """Something that production rows do and training rows never did."""
+
+    columns: list[str]
+    rows: int
+    description: str
+
+
+@dataclass(frozen=True)
+class InRange:
+    """T1 and the first term of T2, over the directions that training saw."""
+
+    gaussian_mse: float
+    estimation_error: float
+
+
+@dataclass(frozen=True)
+class Ols:
+    """The closed-form figures. Those that depend on rows are None when there are none."""
+
+    sigma2: float
+    leverage: float | None = None
+    gaussian_mse: float | None = None
+    estimation_error: float | None = None
+    in_range: InRange | None = None
+    unbounded: bool = False
+    bounded_mse: float | None = None
+
+
+@dataclass(frozen=True)
+class Rank:
+    """The design's width, and the ranks of Ω̃ and Ω*."""
+
+    columns: int
+    training: int
+    production: int
+
+
+@dataclass(frozen=True)
+class Parts:
+    """The projected MSE, in parts that add up to it."""
+
+    noise: float
+    departure: float
+    estimation: float
+    unknown: float
+
+
+@dataclass(frozen=True)
+class Cause:
+    """One column's part of the rise of the projected MSE above the training MSE."""
+
+    column: str
+    rise: float
+    share: float
+
+
+@dataclass(frozen=True)
+class Direction:
+    """A combination of columns whose second moment is ``ratio`` times training's."""
+
+    columns: list[str]
+    ratio: float
+    description: str
+
+
+@dataclass(frozen=True)
+class ColumnQuality:
+    """What is wrong with one column's values, in rows. Sound columns are not listed."""
+
+    column: str
+    nulls: int = 0
+    out_of_range: int = 0
+    unseen: int = 0
+    unseen_levels: list[str] = field(default_factory=list)
+
+
+def worst(findings: Iterable[Finding]) -> Status:
+    """Return the status that the most severe finding calls for."""
+    statuses: tuple[Status, ...] = ("ok", "warning", "alert")
+    return statuses[max((LEVELS[finding.severity] for finding in findings), default=0)]
+
+
+@dataclass(frozen=True, repr=False)
+class Assessment(Displayed):
+    """The verdict on some production rows. Every number is finite or None."""
+
+    status: Status
+    verdict: str
+    rows: int
+    rows_used: int
+    training_mse: float
+    reliable: bool
+    ols: Ols
+    rank: Rank
+    findings: list[Finding]
+    projected_mse: float | None = None
+    projected_rmse: float | None = None
+    interval: list[float] | None = None
+    error_ratio: float | None = None
+    parts: Parts | None = None
+    missing_directions: list[MissingDirection] = field(default_factory=list)
+    causes: list[Cause] = field(default_factory=list)
+    directions: list[Direction] = field(default_factory=list)
+    #: Eigenvalues of Ω̃⁺Ω*, largest first, thinned to at most 64. All are 1 without drift.
+    spectrum: list[float] = field(default_factory=list)
+    quality: list[ColumnQuality] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return plain values that serialise as strict JSON."""
+        return asdict(self)

@@ -1,0 +1,5 @@
+"""The mathematics: arrays in, arrays out."""
+
+from drift_monitor.core import theory
+
+__all__ = ["theory"]

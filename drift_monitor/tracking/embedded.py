@@ -1,0 +1,52 @@
+"""The embedded store: MLflow's SQLite file, with its artifacts beside it."""
+
+import os
+import re
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+
+def database_path(uri: str) -> Path | None:
+    """Return the absolute path of the SQLite file that a tracking URI names, if it names one."""
+    found = re.match(r"sqlite(?:\+\w+)?:///(?!:memory:|file:)([^?]+)", uri)
+    return Path(unquote(found[1])).absolute() if found else None
+
+
+def database_uri(path: Path) -> str:
+    """Return the tracking URI of the SQLite file at ``path``."""
+    return "sqlite:///" + re.sub(r"[%?]", lambda found: quote(found[0]), str(path))
+
+
+def create_database(path: Path) -> None:
+    """Create an empty store at ``path`` unless one is there, safely under races and kills.
+
+    MLflow migrates in place, and an interrupted migration leaves a file that never opens.
+    So the schema is built under another name and appears complete or not at all.
+    """
+    if path.exists() and path.stat().st_size:
+        return
+    from filelock import FileLock
+    from mlflow.store.db.utils import _initialize_tables
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+    from sqlalchemy import create_engine
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = path.with_name(f".{path.name}.lock")
+    with FileLock(lock), tempfile.TemporaryDirectory(dir=path.parent, prefix=".new-") as folder:
+        if not (path.exists() and path.stat().st_size):
+            draft = Path(folder, path.name)
+            # Nobody sees the draft, so its hundreds of migration steps need not each be synced.
+            engine = create_engine(database_uri(draft))
+            with engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA synchronous = OFF")
+            _initialize_tables(engine)
+            engine.dispose()
+            # Opening adds the default experiment, which two first users would race for.
+            SqlAlchemyStore(database_uri(draft), str(path.parent / "mlruns")).engine.dispose()
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+            draft.replace(path)
+    with suppress(OSError):
+        lock.unlink()  # Safe now: whoever takes a new lock finds the database.

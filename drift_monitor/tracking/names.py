@@ -1,0 +1,26 @@
+"""What a monitor may be called."""
+
+import re
+
+from drift_monitor.errors import InputError
+
+_NAME = re.compile(r"\w([\w .-]{0,98}\w)?")
+
+
+class UnknownMonitor(InputError):
+    """No baseline has been set under this name."""
+
+
+def is_name(name: object) -> bool:
+    """Tell whether ``name`` is safe in an experiment's name, a folder's name and a tag's key."""
+    return isinstance(name, str) and _NAME.fullmatch(name) is not None
+
+
+def check_name(name: str) -> str:
+    """Return ``name`` if a monitor may have it."""
+    if not is_name(name):
+        raise InputError(
+            f"{name!r} cannot name a monitor. Use up to 100 letters, digits, spaces, dots, "
+            "underscores and hyphens, starting and ending with a letter or a digit."
+        )
+    return name

@@ -1,0 +1,53 @@
+"""Short retries and no telemetry for our own MLflow calls, and for no one else's.
+
+MLflow reads both from process-wide settings, and by default waits four minutes for a server that
+is down. The user's own code shares the process, so the defaults change only inside `impatiently`.
+A variable that is set in the environment still wins.
+"""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, partial
+from importlib import import_module
+from typing import Any
+
+_DEFAULTS = {
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": 1,
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": 1,
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": 10,
+    "MLFLOW_HTTP_RESPECT_RETRY_AFTER_HEADER": False,
+    "MLFLOW_DISABLE_TELEMETRY": True,
+}
+_ours: ContextVar[bool] = ContextVar("inside a call of ours", default=False)
+
+
+def _get(variable: Any, default: object) -> object:
+    return default if _ours.get() and not variable.is_set() else type(variable).get(variable)
+
+
+@cache
+def _install() -> None:
+    if "mlflow" not in sys.modules:
+        # Importing MLflow starts its telemetry client.
+        os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+    variables = import_module("mlflow.environment_variables")
+    for name, default in _DEFAULTS.items():
+        variable = getattr(variables, name)
+        variable.get = partial(_get, variable, default)
+    # It logs migrations, and a traceback for each error that it also raises.
+    logging.getLogger("mlflow.store.db.utils").addFilter(lambda _: not _ours.get())
+
+
+@contextmanager
+def impatiently() -> Iterator[None]:
+    """Apply our defaults to the MLflow calls that this thread makes in the block."""
+    _install()
+    token = _ours.set(True)
+    try:
+        yield
+    finally:
+        _ours.reset(token)

@@ -112,24 +112,29 @@ class Tally(NamedTuple):
     warnings: int
     alerts: int
     unreliable: int
-    ratios: int
-    log_sum: int
+    rated: int
+    log_ratio: int
+    log_low: int
+    log_high: int
 
     @classmethod
     def of(cls, point: Point) -> Tally:
         level = LEVELS[point.status]
-        rated = point.ratio is not None
-        log = math.log(max(point.ratio, SMALLEST_RATIO)) if point.ratio is not None else 0
-        flags = (level == 1, level == 2, not point.reliable, rated)
-        return cls._make((1, *map(int, flags), round(log * LOG_SCALE)))
+        counts = (1, level == 1, level == 2, not point.reliable, point.ratio is not None)
+        if point.ratio is None:
+            return cls._make((*map(int, counts), 0, 0, 0))
+        values = (point.ratio if v is None else v for v in (point.ratio, point.low, point.high))
+        logs = (round(math.log(max(value, SMALLEST_RATIO)) * LOG_SCALE) for value in values)
+        return cls._make((*map(int, counts), *logs))
 
     def plus(self, other: Tally, sign: int = 1) -> Tally:
         return Tally._make(a + sign * b for a, b in zip(self, other, strict=True))
 
     @property
-    def typical(self) -> float | None:
-        """The geometric mean of the error ratios."""
-        return math.exp(self.log_sum / LOG_SCALE / self.ratios) if self.ratios else None
+    def typical(self) -> tuple[float, ...]:
+        """The geometric means of the ratio and of its interval's ends; empty without ratios."""
+        sums = (self.log_ratio, self.log_low, self.log_high) if self.rated else ()
+        return tuple(math.exp(total / LOG_SCALE / self.rated) for total in sums)
 
 
 class Span(NamedTuple):

@@ -1,0 +1,89 @@
+import json
+import random
+from itertools import pairwise
+
+import pytest
+
+from drift_monitor.report.timeline import MAX_SPANS, RECENT, Point, Timeline
+from tests.report.histories import long_history, point, timeline_of
+
+
+def kept(series):
+    return [each for span in series for each in span.worst]
+
+
+def total(series, field):
+    return sum(getattr(span.tally, field) for span in series)
+
+
+def size(timeline):
+    return len(json.dumps(timeline.to_dict(), allow_nan=False))
+
+
+@pytest.mark.parametrize("spike_at", [0, 3777, 9950])
+def test_one_bad_batch_in_ten_thousand_is_kept_whole(spike_at):
+    timeline = long_history(10_000, spike_at)
+    assert point(spike_at, 50.0) in kept(timeline.batches)
+    assert total(timeline.batches, "points") == 10_000
+    assert total(timeline.batches, "alerts") == 1
+
+
+def test_size_does_not_grow_with_history():
+    assert size(long_history(10_000, 5)) < 1.1 * size(long_history(1_000, 5)) < 30_000
+
+
+def test_old_batches_are_spread_evenly_and_the_latest_stay_apart():
+    sizes = [span.tally.points for span in long_history(10_000, 5).batches]
+    assert sizes[-RECENT:] == [1] * RECENT
+    assert max(sizes) < 3 * 10_000 / (MAX_SPANS - RECENT)
+
+
+def test_batches_out_of_order_land_at_their_event_time():
+    points = [point(i, 9.0 if i == 123 else 1.0) for i in range(2_000)]
+    random.Random(1).shuffle(points)
+    spans = timeline_of(points).batches
+    assert all(a.last < b.first for a, b in pairwise(spans))
+    for span in spans:
+        assert span.tally.points == sum(span.first <= p.key <= span.last for p in points)
+    assert point(123, 9.0) in kept(spans)
+
+
+def test_an_alert_outranks_a_higher_ratio_that_was_not_one():
+    points = [point(i, 3.0, status="ok") for i in range(1_000)]
+    points[40] = point(40, 1.0, status="alert")
+    points[900] = point(900, None)
+    assert {points[40], points[900]} <= set(kept(timeline_of(points).batches))
+
+
+def test_retracting_the_worst_batch_uncovers_the_next_and_leaves_no_trace():
+    points = [point(i, {200: 1e200, 201: 7.0}.get(i, 1.0)) for i in range(2_000)]
+    timeline = timeline_of(points).without_batch(points[200])
+    assert max(each.ratio for each in kept(timeline.batches)) == 7.0
+    timeline = timeline.without_batch(points[201])
+    assert total(timeline.batches, "alerts") == 0
+    assert {span.tally.typical[0] for span in timeline.batches} == {1.0}
+
+
+def test_retracting_everything_leaves_nothing():
+    points = [point(i, time=0.0) for i in range(300)]
+    timeline = timeline_of(points)
+    for each in points:
+        timeline = timeline.without_batch(each)
+    assert timeline == Timeline()
+
+
+def test_a_new_baseline_is_marked_at_its_first_batch():
+    timeline = timeline_of([point(0), point(1)], Timeline().with_baseline())
+    assert timeline.baselines == ()
+    timeline = timeline_of([point(2), point(3)], timeline.with_baseline().with_baseline())
+    assert timeline.baselines == (point(2).key,)
+
+
+def test_it_survives_json():
+    review = {"status": "ok", "rows": 9, "realised_mse": 3.0, "interval": None, "findings": []}
+    label = Point.of_labels(review, "x" * 500, time=5.0, step=999, training_mse=2.0)
+    timeline = timeline_of([point(500, None)], long_history(500, 3).with_baseline())
+    timeline = timeline.with_labels(label).with_baseline()
+    assert Timeline.from_dict(json.loads(json.dumps(timeline.to_dict()))) == timeline
+    assert (label.ratio, len(label.name)) == (1.5, 60)
+    assert timeline.without_labels(label).labels == ()

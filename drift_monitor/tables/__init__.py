@@ -1,0 +1,38 @@
+"""Tables as users bring them, read through one path into blocks of numbers and codes."""
+
+from drift_monitor.tables.blocks import Block, map_blocks
+from drift_monitor.tables.inference import infer_schema
+from drift_monitor.tables.limits import (
+    MAX_DESIGN_WIDTH,
+    MAX_LEVEL_LENGTH,
+    MAX_MAGNITUDE,
+    MAX_NAME_LENGTH,
+    MAX_ROW_BYTES,
+    MAX_UNSEEN_NAMES,
+)
+from drift_monitor.tables.opening import open_table, part_of
+from drift_monitor.tables.schema import Column, Schema
+from drift_monitor.tables.sources import redact
+from drift_monitor.tables.table import Table, overflow_error
+from drift_monitor.tables.times import describe_value, timed_batches
+
+__all__ = [
+    "MAX_DESIGN_WIDTH",
+    "MAX_LEVEL_LENGTH",
+    "MAX_MAGNITUDE",
+    "MAX_NAME_LENGTH",
+    "MAX_ROW_BYTES",
+    "MAX_UNSEEN_NAMES",
+    "Block",
+    "Column",
+    "Schema",
+    "Table",
+    "describe_value",
+    "infer_schema",
+    "map_blocks",
+    "open_table",
+    "overflow_error",
+    "part_of",
+    "redact",
+    "timed_batches",
+]

@@ -1,0 +1,58 @@
+"""Copies columns of plain numbers into a column-major block, at the speed of memory."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from numpy.typing import NDArray
+
+from drift_monitor.core.arrays import Matrix
+
+# A row-major source is transposed in tiles of this many rows, which stay in the cache.
+_TILE_ROWS = 256
+
+
+def slabs(columns: Sequence[NDArray[Any] | None]) -> list[tuple[int, NDArray[Any]]]:
+    """Join neighbouring columns that lie evenly spaced in one array into two-dimensional views.
+
+    Returns each view with the position of its first column. One copy then moves many columns.
+    """
+    runs: list[list[tuple[int, NDArray[Any]]]] = []
+    steps: list[int] = []
+    for position, column in enumerate(columns):
+        if column is None:
+            continue
+        step = _step(runs[-1][-1], position, column) if runs else None
+        if step is not None and (len(runs[-1]) == 1 or step == steps[-1]):
+            runs[-1].append((position, column))
+            steps[-1] = step
+        else:
+            runs.append([(position, column)])
+            steps.append(0)
+    return [
+        (run[0][0], _view(run[0][1], len(run), step)) for run, step in zip(runs, steps, strict=True)
+    ]
+
+
+def copy_slab(target: Matrix, source: NDArray[Any]) -> None:
+    row_major = source.shape[1] > 1 and abs(source.strides[1]) < abs(source.strides[0])
+    tile = _TILE_ROWS if row_major else len(source)
+    for start in range(0, len(source), tile):
+        target[start : start + tile] = source[start : start + tile]
+
+
+def _step(last: tuple[int, NDArray[Any]], position: int, column: NDArray[Any]) -> int | None:
+    """Return the bytes from the previous column to this one, if both are views of one array."""
+    at, previous = last
+    if at + 1 != position or column.base is None or column.base is not previous.base:
+        return None
+    if column.dtype != previous.dtype or column.strides != previous.strides:
+        return None
+    return column.ctypes.data - previous.ctypes.data
+
+
+def _view(first: NDArray[Any], width: int, step: int) -> NDArray[Any]:
+    if width == 1:
+        return first[:, None]
+    return as_strided(first, (len(first), width), (first.strides[0], step), writeable=False)

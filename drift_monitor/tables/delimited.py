@@ -1,0 +1,236 @@
+"""CSV and TSV files. Arrow parses runs of rows on all cores; faults are traced afterwards."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from drift_monitor.errors import InputError
+from drift_monitor.tables import arrays, records, totals
+from drift_monitor.tables.files import FileTable
+from drift_monitor.tables.layout import Layout, find_layout
+from drift_monitor.tables.limits import MAX_ROW_BYTES
+from drift_monitor.tables.names import quote
+from drift_monitor.tables.numbers import MISSING
+from drift_monitor.tables.options import Notation
+from drift_monitor.tables.parallel import ordered_map
+from drift_monitor.tables.records import TextError, count_lines, is_blank, split_rows
+from drift_monitor.tables.table import CellError, Chunk, Request
+
+RUN_BYTES = 2 << 20
+_HEAD_BYTES = 1 << 20
+_Text = bytes | memoryview
+
+
+class DelimitedTable(FileTable):
+    typed = False
+    _layout: Layout | None = None
+    _sought: frozenset[str] = frozenset()
+
+    @cached_property
+    def _head(self) -> bytes:
+        """The file's first whole lines."""
+        with records.open_text(self.source, self.options) as stream:
+            try:
+                return bytes(next(records.runs(stream, _HEAD_BYTES, None), b""))
+            except TextError as fault:
+                raise InputError(f"{self.name}, line 1: {fault}") from None
+
+    def _header(self, wanted: Sequence[str]) -> list[str]:
+        layout = self._layout
+        # A header that no name has confirmed may yet turn out to be a title.
+        if layout is None or (not layout.matched and not self._sought.issuperset(wanted)):
+            layout = find_layout(self._head, wanted, self.options.delimiter)
+            if layout is None:
+                raise InputError(f"{self.name} is empty: it has not even a header row.")
+            header = self._head[: layout.data_start]
+            if b"\0" in header or not all(map(_is_text, layout.names)):
+                problem = records.not_in_encoding(self.options)
+                raise InputError(f"{self.name}, line {max(layout.header_lines, 1)}: {problem}")
+            self._layout, self._sought = layout, frozenset(wanted)
+        return layout.names
+
+    @property
+    def layout(self) -> Layout:
+        self._header(())
+        assert self._layout is not None
+        return self._layout
+
+    def notation(self) -> Notation:
+        return self.options.notation(self.layout.decimal)
+
+    def _runs(self) -> Iterator[_Text]:
+        layout = self.layout
+        size = min(max(RUN_BYTES, layout.width * RUN_BYTES // 64), MAX_ROW_BYTES)
+        with records.open_text(self.source, self.options) as stream:
+            skipped = records.read_up_to(stream, layout.data_start)
+            if skipped != self._head[: layout.data_start]:
+                raise InputError(f"{self.name} changed while it was being read. Try again.")
+            yield from records.runs(stream, size, layout.delimiter)
+
+    def _chunks(self, positions: list[int], request: Request) -> Iterator[Chunk]:
+        numbers = {at for at in positions if self.layout.names[at] in request.numbers}
+
+        def parse(text: _Text) -> tuple[_Text, Chunk]:
+            return text, self._parse(text, positions, numbers)
+
+        rows, held = 0, None
+        try:
+            for text, chunk in ordered_map(parse, self._runs()):
+                if chunk.rows:
+                    # Held back by one run, so that a totals row is named before it is converted.
+                    if held is not None:
+                        yield held[1]
+                    rows, held = rows + chunk.rows, (text, chunk)
+        except (pa.ArrowInvalid, TextError) as failure:
+            raise self._trace(positions, failure) from None
+        if held is not None:
+            self._refuse_totals(bytes(held[0]), rows, request)
+            yield held[1]
+
+    def _parse(self, text: _Text, positions: list[int], numbers: set[int]) -> Chunk:
+        """Parse a run as numbers where Arrow can, else as text, and leave out empty rows."""
+        columns = None
+        if numbers and (self.notation().decimal or b"." not in bytes(text)):
+            with contextlib.suppress(pa.ArrowInvalid):
+                columns = self._columns(text, positions, numbers)
+        if columns is None:
+            with contextlib.suppress(pa.ArrowInvalid):
+                columns = self._columns(text, positions, set())
+        if columns is None or _has_empty_row(columns):
+            text = bytes(text)
+            kept = [text[a:b] for a, b, cells in self._split(text) if not is_blank(cells)]
+            if not kept:
+                return Chunk(0, [])
+            if columns is None or len(kept) != len(columns[0]):
+                columns = self._columns(b"".join(kept), positions, set())
+        return Chunk(len(columns[0]), list(columns))
+
+    def _columns(self, text: _Text, positions: list[int], numbers: set[int]) -> list[pa.Array]:
+        layout = self.layout
+        types = {str(at): pa.float64() if at in numbers else pa.string() for at in positions}
+        types |= {str(at): pa.string() for at in range(len(layout.names), layout.width)}
+        parsed = csv.read_csv(
+            pa.py_buffer(text),
+            csv.ReadOptions(
+                column_names=list(map(str, range(layout.width))),
+                use_threads=False,
+                block_size=len(text) + 1,
+            ),
+            csv.ParseOptions(delimiter=layout.delimiter.decode(), newlines_in_values=True),
+            csv.ConvertOptions(
+                column_types=types,
+                include_columns=list(types),
+                null_values=MISSING,
+                decimal_point=self.notation().decimal or ".",
+            ),
+        )
+        columns = [arrays.whole(column) for column in parsed.columns]
+        if not all(_empty(column).all() for column in columns[len(positions) :]):
+            raise pa.ArrowInvalid("A row has a value after the last column.")
+        return columns[: len(positions)]
+
+    def _split(self, text: bytes) -> Iterator[tuple[int, int, list[bytes]]]:
+        return split_rows(text, self.layout.delimiter)
+
+    def _refuse_totals(self, text: bytes, rows: int, request: Request) -> None:
+        """Refuse a last row with a label such as "Total" that no other row and no level has."""
+        tail = text[-max(200 * self.layout.width, 2_000) :]
+        cells = [cells for _, _, cells in self._split(tail) if not is_blank(cells)] or [[]]
+        for name, cell in zip(self.layout.names, cells[-1], strict=False):
+            label = cell.decode(errors="replace").strip()
+            if not totals.LABEL.fullmatch(label) or label in request.levels:
+                continue
+            if rows > 1 and text.count(cell) == cells[-1].count(cell):
+                problem = f"{quote(label)} marks a totals row. {totals.ADVICE}"
+                raise self.error(CellError(rows - 1, problem, name))
+
+    def locate(self, row: int) -> tuple[str, str]:
+        line, before = self.layout.header_lines + 1, 0
+        for run in self._runs():
+            text = bytes(run)
+            count = 0
+            with contextlib.suppress(pa.ArrowInvalid):
+                count = self._parse(text, [0], set()).rows
+            if count and before + count <= row:
+                before += count
+            else:
+                for start, _, cells in self._split(text):
+                    before += not is_blank(cells)
+                    if before > row:
+                        return self.name, _place(row, line + count_lines(text[:start]))
+            line += count_lines(text)
+        return super().locate(row)
+
+    def _trace(self, positions: list[int], failure: Exception) -> InputError:
+        """Read the file again, one run at a time, to name the row and column that failed."""
+        line, row = self.layout.header_lines + 1, 0
+
+        def error(before: bytes, column: int, problem: str) -> InputError:
+            names = self.layout.names
+            named = f"column {quote(names[column])}, " if column < len(names) else ""
+            place = _place(row, line + count_lines(before))
+            return InputError(f"{self.name}, {named}{place}: {problem}")
+
+        try:
+            for run in self._runs():
+                text = bytes(run)
+                try:
+                    row += self._parse(text, positions, set()).rows
+                except pa.ArrowInvalid:
+                    for start, _, cells in self._split(text):
+                        if not is_blank(cells):
+                            if fault := self._fault(cells, positions):
+                                return error(text[:start], *fault)
+                            row += 1
+                line += count_lines(text)
+        except TextError as fault:
+            *above, (_, _, cells) = self._split(fault.before + b"?")
+            row += sum(not is_blank(cells) for _, _, cells in above)
+            return error(fault.before, len(cells) - 1, str(fault))
+        return InputError(f"{self.name} cannot be read as delimited text: {str(failure)[:200]!r}")
+
+    def _fault(self, cells: list[bytes], positions: list[int]) -> tuple[int, str] | None:
+        layout = self.layout
+        named = len(layout.names)
+        if len(cells) != layout.width or not is_blank(cells[named:]):
+            expected = named if len(cells) == layout.width else layout.width
+            advice = "Complete or remove the row."
+            if len(cells) > expected:
+                advice = f"Put quotes around a cell that holds {layout.delimiter.decode()!r}."
+            return min(len(cells), named - 1), (
+                f"the row is ragged: it has {len(cells)} cell{'s' * (len(cells) > 1)} where "
+                f"{expected} are expected, and begins with "
+                f"{quote(cells[0].decode(errors='replace'))}. {advice}"
+            )
+        for at in positions:
+            if not _is_text(cells[at].decode(errors="surrogateescape")):
+                return at, records.not_in_encoding(self.options)
+        return None
+
+
+def _place(row: int, line: int) -> str:
+    return f"row {row + 1} (line {line})"
+
+
+def _is_text(decoded: str) -> bool:
+    return not any("\udc80" <= char <= "\udcff" for char in decoded)
+
+
+def _empty(column: pa.Array) -> np.ndarray[tuple[int, ...], np.dtype[np.bool_]]:
+    if arrays.is_text(column.type):
+        return np.equal(arrays.view(pc.binary_length(pc.ascii_trim_whitespace(column))), 0)
+    return arrays.nulls(column)
+
+
+def _has_empty_row(columns: list[pa.Array]) -> bool:
+    empty = np.ones(len(columns[0]), np.bool_)
+    for column in columns:
+        empty &= _empty(column)
+        if not empty.any():
+            return False
+    return True

@@ -1,0 +1,64 @@
+"""Hashes the content of a table in memory, so that a repeated batch is recognised."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+from numpy.typing import NDArray
+
+from drift_monitor.tables import arrays
+from drift_monitor.tables.arrays import Values
+
+
+def hash_columns(names: Sequence[str], chunks: Iterable[Sequence[Values]]) -> str:
+    """Return a hash that depends on neither chunking, column order nor the width of a type."""
+    streams: list[dict[str, xxhash.xxh3_128]] = [defaultdict(xxhash.xxh3_128) for _ in names]
+    rows = 0
+    for columns in chunks:
+        for stream, values in zip(streams, columns, strict=True):
+            for part, data in _parts(values, rows):
+                if len(data):
+                    stream[part].update(np.ascontiguousarray(data).data)
+        rows += len(columns[0]) if columns else 0
+    digests = [
+        (name, sorted((part, state.hexdigest()) for part, state in stream.items()))
+        for name, stream in zip(names, streams, strict=True)
+    ]
+    return xxhash.xxh3_128_hexdigest(repr(sorted(digests)).encode())
+
+
+def _parts(values: Values, start: int) -> Iterator[tuple[str, NDArray[Any]]]:
+    """Split a column into named sequences, each of which continues in the next chunk."""
+    if isinstance(values, np.ndarray) and values.dtype.kind == "f":
+        values = np.ascontiguousarray(values, np.float64)
+        missing = np.flatnonzero(np.isnan(values))
+        yield "nulls", missing + start
+        yield "numbers", np.delete(values, missing) if len(missing) else values
+        return
+    array = arrays.decoded(arrays.to_arrow(values))
+    if pa.types.is_floating(array.type):
+        yield from _parts(arrays.floats(array), start)
+        return
+    yield "nulls", np.flatnonzero(arrays.nulls(array)) + start
+    if array.null_count == len(array):
+        return
+    array = array.drop_null()
+    if pa.types.is_timestamp(array.type):
+        array = array.view(pa.int64())
+    if arrays.is_number(array.type) or pa.types.is_boolean(array.type):
+        exact = arrays.view(array)
+        rounded = exact.astype(np.float64)
+        yield "numbers", rounded
+        yield "large integers", exact[np.abs(rounded) >= 2.0**53]
+        return
+    if not arrays.is_text(array.type):
+        array = arrays.strings([str(item) for item in array.to_pylist()])
+    array = array.cast(pa.large_string())
+    _, offsets, data = array.buffers()
+    ends = np.frombuffer(offsets, np.int64)[[array.offset, array.offset + len(array)]]
+    yield "lengths", arrays.view(pc.binary_length(array))
+    yield "text", np.frombuffer(data or b"", np.uint8)[ends[0] : ends[1]]

@@ -1,0 +1,203 @@
+"""Finds the schema of a training table: its features, their kinds and their levels."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from drift_monitor.errors import InputError
+from drift_monitor.tables import arrays
+from drift_monitor.tables.blocks import Block, map_blocks
+from drift_monitor.tables.kinds import Guess, guess, is_row_id
+from drift_monitor.tables.levels import as_code, as_number
+from drift_monitor.tables.limits import MAX_DESIGN_WIDTH, MAX_LEVEL_LENGTH
+from drift_monitor.tables.names import find, listing, match, quote
+from drift_monitor.tables.numbers import is_missing
+from drift_monitor.tables.schema import Column, Schema
+from drift_monitor.tables.table import CellError, Request, Table
+
+# What pandas calls an index that it wrote without a name.
+_UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
+_LEAVE_OUT = "Leave it out by naming the columns to use in features= (--features)"
+
+
+def infer_schema(
+    table: Table,
+    *,
+    features: Sequence[str] | None = None,
+    categorical: Sequence[str] | None = None,
+    exclude: Sequence[str] = (),
+    require: Sequence[str] = (),
+) -> Schema:
+    """Return the schema of `features`; by default, of all named columns that have values.
+
+    `exclude` names the columns with another role, such as the target. Levels are those of the
+    usable rows: the ones in which every feature is present and the `require` columns are finite.
+    """
+    names, forced = _choose(table, features, categorical or (), exclude, require)
+    guesses = _guess_all(table, names, forced, chosen=features is not None)
+    empty = [name for name in names if name not in guesses]
+    if empty and features is not None:
+        raise InputError(f"{table.name}: no row has a value in {listing(empty)}. Leave it out.")
+    if not guesses and features is None:
+        raise InputError(f"{table.name} has no column with values to use as a feature.")
+    schema = Schema(tuple(Column(name, guesses[name].kind) for name in names if name in guesses))
+    if not schema.categorical:
+        return schema
+    seen = _collect_levels(table, schema, require, guesses)
+    decimal = table.notation().decimal
+    return Schema(
+        tuple(
+            _with_levels(column, seen[column.name], guesses[column.name], decimal)
+            if column.kind == "categorical"
+            else column
+            for column in schema.columns
+        )
+    )
+
+
+def _choose(
+    table: Table,
+    features: Sequence[str] | None,
+    categorical: Sequence[str],
+    exclude: Sequence[str],
+    require: Sequence[str],
+) -> tuple[list[str], set[str]]:
+    """Return the names of the candidate features, and of those that must be categorical."""
+    features = None if features is None else [str(name) for name in features]
+    categorical = [str(name) for name in categorical]
+    header = table.header([*(features or ()), *categorical, *exclude, *require])
+    match(header, require, table.name)
+    excluded = set(find(header, exclude, table.name))
+    forced = match(header, categorical, table.name)
+    if features is None:
+        labels = table.index_names()
+        names = [
+            name
+            for at, name in enumerate(header)
+            if at not in excluded
+            and (at in forced or not (name in labels or _UNNAMED.fullmatch(name)))
+        ]
+    else:
+        names = features
+    positions = match(header, names, table.name)
+    chosen: dict[int, str] = {}
+    for position, name in zip(positions, names, strict=True):
+        if position in chosen:
+            raise InputError(f"The feature {quote(name)} is named twice.")
+        if position in excluded:
+            raise InputError(f"{quote(name)} cannot be a feature: it has another role in the fit.")
+        chosen[position] = name
+    if strays := [header[position] for position in forced if position not in chosen]:
+        raise InputError(f"{listing(strays)} is named as categorical but is not a feature.")
+    if len(names) > MAX_DESIGN_WIDTH:
+        raise InputError(
+            f"{table.name} has {len(names):,} features; the limit is {MAX_DESIGN_WIDTH:,}. "
+            "Name fewer in features= (--features)."
+        )
+    return names, {chosen[position] for position in forced}
+
+
+def _guess_all(
+    table: Table, names: list[str], forced: set[str], *, chosen: bool
+) -> dict[str, Guess]:
+    """Judge each column by its first values. Only the ones still empty are read further."""
+    guesses: dict[str, Guess] = {}
+    pending, any_rows = names, False
+    while pending:
+        reading = pending
+        for chunk in table.read(Request(reading)):
+            any_rows = True
+            for name, values in zip(reading, chunk.columns, strict=True):
+                if name in guesses:
+                    continue
+                try:
+                    found = guess(values, typed=table.typed, categorical=name in forced)
+                except CellError as cell:
+                    raise InputError(f"{table.name}, column {quote(name)}: {cell}") from None
+                if found is None:
+                    continue
+                if found.kind == "numeric" and not chosen and is_row_id(name, values):
+                    found = replace(found, objection="looks like an identifier: it numbers rows")
+                if found.objection:
+                    raise _refusal(table, name, found)
+                guesses[name] = found
+            pending = [name for name in reading if name not in guesses]
+            if len(pending) < len(reading):
+                break
+        else:
+            break
+    if names and not any_rows:
+        raise InputError(f"{table.name} has no data rows to train on.")
+    return guesses
+
+
+def _refusal(table: Table, name: str, found: Guess) -> InputError:
+    keep = "categorical= (--categorical)" if found.kind == "categorical" else "that list"
+    return InputError(
+        f"{table.name}: column {quote(name)} {found.objection}. {_LEAVE_OUT}. "
+        f"If it really is a feature, name it in {keep}."
+    )
+
+
+def _collect_levels(
+    table: Table, schema: Schema, require: Sequence[str], guesses: dict[str, Guess]
+) -> dict[str, set[str]]:
+    names = [column.name for column in schema.categorical]
+
+    def levels_in(block: Block) -> list[list[str]]:
+        usable = np.isfinite(block.numeric).all(axis=1)
+        for values in block.numbers.values():
+            usable &= np.isfinite(values)
+        keys = [
+            (block.keys[n].dictionary.to_pylist(), arrays.indices(block.keys[n].indices))
+            for n in names
+        ]
+        for name, (texts, positions) in zip(names, keys, strict=True):
+            coded = guesses[name].level_type != "text"
+            absent = [coded and is_missing(text) for text in texts]
+            usable &= ~np.array([*absent, True])[positions]
+            for at, text in enumerate(texts):
+                if len(text) > MAX_LEVEL_LENGTH:
+                    problem = (
+                        f"the cell has {len(text):,} characters, which is free text; a level may "
+                        f"have {MAX_LEVEL_LENGTH:,}. {_LEAVE_OUT}."
+                    )
+                    raise CellError(block.start + int(np.argmax(positions == at)), problem, name)
+        return [
+            [texts[at] for at in np.flatnonzero(np.bincount(positions[usable])).tolist()]
+            for texts, positions in keys
+        ]
+
+    seen: dict[str, set[str]] = {name: set() for name in names}
+    numeric = Schema(schema.numeric)
+    for found in map_blocks(
+        table, numeric, levels_in, numbers=require, keys=names, verbatim_keys=True
+    ):
+        for name, levels in zip(names, found, strict=True):
+            seen[name].update(levels)
+        if len(numeric.columns) + sum(map(len, seen.values())) > MAX_DESIGN_WIDTH:
+            widest = max(names, key=lambda name: len(seen[name]))
+            raise InputError(
+                f"{table.name}: column {quote(widest)} has {len(seen[widest]):,} levels or more, "
+                f"which takes the model past the limit of {MAX_DESIGN_WIDTH:,} columns and levels. "
+                f"{_LEAVE_OUT} if it is an identifier, or group its rare levels."
+            )
+    return seen
+
+
+def _with_levels(column: Column, seen: set[str], found: Guess, decimal: str | None) -> Column:
+    level_type = found.level_type
+    numbers = {level: as_number(level, decimal) for level in seen}
+    values = {level: number for level, number in numbers.items() if number is not None}
+    if level_type == "boolean":
+        levels = sorted({level.lower() for level in seen})
+    elif len(values) < len(seen):
+        levels, level_type = sorted(seen), "text"
+    elif level_type == "text" and any(value != int(value) for value in values.values()):
+        levels = sorted(seen, key=lambda level: (values[level], level))
+    else:
+        spelled = {value: as_code(format(value.normalize(), "f")) for value in values.values()}
+        levels = [spelled[value] for value in sorted(spelled)]
+    return replace(column, levels=tuple(levels), level_type=level_type)

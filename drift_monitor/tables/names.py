@@ -1,0 +1,75 @@
+"""Finds the wanted columns in a header, whatever its letter case and spacing."""
+
+import difflib
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+
+from drift_monitor.errors import InputError
+from drift_monitor.tables.limits import MAX_NAME_LENGTH
+
+
+def tidy(text: str) -> str:
+    """Return text without surrounding spaces and with composed accents."""
+    text = text.strip()
+    return text if text.isascii() else unicodedata.normalize("NFC", text.strip("\ufeff\u200b "))
+
+
+def fold(text: str) -> str:
+    """Return what names have in common that differ only in case, spacing or character width."""
+    return " ".join(unicodedata.normalize("NFKC", tidy(text)).casefold().split())
+
+
+def shorten(text: str) -> str:
+    return text if len(text) <= MAX_NAME_LENGTH else text[: MAX_NAME_LENGTH - 1] + "…"
+
+
+def quote(text: str) -> str:
+    """Return users' text for a message: short, and with control characters escaped."""
+    return repr(shorten(text))
+
+
+def listing(names: Sequence[str], most: int = 12) -> str:
+    shown = ", ".join(map(quote, names[:most]))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def find(header: Sequence[str], wanted: Sequence[str], table: str) -> list[int | None]:
+    """Return each wanted name's position in the header, or None. An exact spelling wins."""
+    exact: dict[str, list[int]] = defaultdict(list)
+    loose: dict[str, list[int]] = defaultdict(list)
+    for position, name in enumerate(header):
+        exact[name].append(position)
+    if any(name not in exact for name in wanted):
+        for position, name in enumerate(header):
+            loose[fold(name)].append(position)
+    found = []
+    for name in wanted:
+        positions = exact.get(name) or exact.get(tidy(name)) or loose[fold(name)]
+        if len(positions) > 1:
+            numbers = " and ".join(str(position + 1) for position in positions[:5])
+            raise InputError(
+                f"{table}: the column name {quote(name)} is repeated in the header row, as "
+                f"columns {numbers}. Rename or remove all but one."
+            )
+        found.append(positions[0] if positions else None)
+    return found
+
+
+def match(header: Sequence[str], wanted: Sequence[str], table: str, features: int = 0) -> list[int]:
+    """Return each wanted name's position. No two of the first `features` may share a column."""
+    found = find(header, wanted, table)
+    owners: dict[int | None, str] = {}
+    for index, (name, position) in enumerate(zip(wanted[:features], found, strict=False)):
+        if owners.setdefault(position, name) != name:
+            found[index] = None
+    missing = [name for name, position in zip(wanted, found, strict=True) if position is None]
+    if not missing:
+        return [position for position in found if position is not None]
+    spare = [name for position, name in enumerate(header) if name and position not in found]
+    close = difflib.get_close_matches(missing[0], spare[:1000], n=1)
+    raise InputError(
+        f"{table}: missing column{'s' * (len(missing) > 1)} {listing(missing)}. "
+        + (f"Is {quote(close[0])} meant for {quote(missing[0])}? " if close else "")
+        + f"Its header row has {listing([name for name in header if name]) or 'no names'}."
+    )

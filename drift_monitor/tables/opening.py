@@ -1,0 +1,176 @@
+"""Picks the reader for whatever a user passes as a table."""
+
+import io
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+
+from drift_monitor.errors import InputError
+from drift_monitor.tables import sources
+from drift_monitor.tables.delimited import DelimitedTable
+from drift_monitor.tables.files import ArrowFileTable, FileTable, FolderTable, ParquetTable
+from drift_monitor.tables.frames import ColumnTable, MatrixTable, PandasTable
+from drift_monitor.tables.jsonlines import JsonLinesTable
+from drift_monitor.tables.options import ReadOptions
+from drift_monitor.tables.records import read_up_to
+from drift_monitor.tables.sources import Source
+from drift_monitor.tables.streams import BatchTable, Spool
+from drift_monitor.tables.table import Table
+
+_READERS: dict[str, type[FileTable]] = {
+    **dict.fromkeys(("csv", "tsv"), DelimitedTable),
+    **dict.fromkeys(("parquet", "pq"), ParquetTable),
+    **dict.fromkeys(("jsonl", "ndjson", "json"), JsonLinesTable),
+    **dict.fromkeys(("arrow", "arrows", "feather", "ipc"), ArrowFileTable),
+}
+_SIGNATURES = {
+    "parquet": rb"PAR1(\x15|\x19|\Z)",
+    "arrow": rb"ARROW1\0\0|\xff\xff\xff\xff",
+    "jsonl": rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"',
+}
+_EXTENSION = re.compile(r"\.(\w+?)(\.(gz|bz2|zst|lz4|xz|zip))?$")
+
+
+def open_table(
+    data: Any,
+    *,
+    encoding: str = "utf-8",
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    thousands: str | None = None,
+    day_first: bool | None = None,
+    format: str | None = None,
+    columns: Sequence[str] | None = None,
+    constants: Mapping[str, str | None] | None = None,
+    name: str | None = None,
+    once: bool = False,
+    progress: Callable[[int], None] | None = None,
+) -> Table:
+    """Return `data` as a table that can be read repeatedly. A `Table` is returned as it is.
+
+    `data` is a pandas or Polars frame, an Arrow table, batch or stream, an iterable of batches,
+    a NumPy array, a dict of columns, a path or URL of a file or folder, "-" for standard input,
+    or a binary file object.
+
+    `encoding`, `delimiter`, `decimal`, `thousands` and `day_first` say how text is written, and
+    `format` what a file is, where the content leaves that open. `columns` names the columns of an
+    array. `constants` adds columns that have one value throughout. `name` is used in messages.
+    `once` promises a single pass, so that a stream need not be kept. `progress` is called with
+    the number of rows in each finished block.
+    """
+    if isinstance(data, Table):
+        return data
+    if delimiter in ("tab", "\\t"):
+        delimiter = "\t"
+    options = ReadOptions(
+        encoding, delimiter, decimal, thousands, day_first, dict(constants or {}), progress
+    )
+    if isinstance(data, str) and data == "-":
+        data, name = sys.stdin.buffer, name or "standard input"
+    if isinstance(data, str | os.PathLike):
+        location = os.fsdecode(data)
+        if not location:
+            raise InputError("The path of the table is empty.")
+        found = sources.from_location(location, name)
+        if isinstance(found, Source):
+            return _from_file(found, options, format)
+        return _from_folder(name or sources.redact(location), found, options, format)
+    if isinstance(data, io.IOBase | pa.NativeFile) or hasattr(type(data), "read"):
+        own = getattr(data, "name", None)
+        name = name or (sources.redact(own) if isinstance(own, str) else "the file")
+        return _from_file(sources.from_stream(data, name), options, format)
+    return _from_memory(data, name or "the table", options, columns, once)
+
+
+def part_of(table: Table, batches: Iterable[pa.RecordBatch], name: str) -> Table:
+    """Return rows taken from `table.batches()` as a table that spells values the same way."""
+    notation = table.notation()
+    part = BatchTable(name, replace(table.options, constants={}), Spool(batches, once=False))
+    part.typed, part.notation = table.typed, lambda: notation  # type: ignore[method-assign]
+    return part
+
+
+def _from_memory(
+    data: Any, name: str, options: ReadOptions, columns: Sequence[str] | None, once: bool
+) -> Table:
+    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
+    if pandas is not None and isinstance(data, pandas.DataFrame | pandas.Series):
+        return PandasTable(name, options, data if data.ndim == 2 else data.to_frame())
+    if isinstance(data, np.ndarray):
+        if data.dtype.names is None:
+            return MatrixTable(name, options, data, columns)
+        data = {field: data[field] for field in data.dtype.names}
+    if isinstance(data, Mapping):
+        return ColumnTable(name, options, list(data), [_column(v, name) for v in data.values()])
+    if polars is not None and isinstance(data, polars.DataFrame | polars.LazyFrame):
+        data = (data.collect() if isinstance(data, polars.LazyFrame) else data).to_arrow(
+            compat_level=polars.CompatLevel.newest()
+        )
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        batches = data.to_batches() if isinstance(data, pa.Table) else [data]
+        return BatchTable(name, options, batches, data.schema)
+    schema = None
+    if hasattr(data, "__arrow_c_stream__"):
+        if not isinstance(data, pa.RecordBatchReader):
+            data = pa.RecordBatchReader.from_stream(data)
+        schema = data.schema
+    elif not isinstance(data, Iterable) or isinstance(data, bytes):
+        raise InputError(
+            f"A {type(data).__name__} object is not a table. Pass a pandas or Polars frame, an "
+            "Arrow table or stream, a NumPy array, a path or a URL."
+        )
+    table = BatchTable(name, options, Spool(data, once=once), schema)
+    table.repeatable = not once
+    return table
+
+
+def _column(values: Any, name: str) -> Any:
+    column = np.array(values, object) if isinstance(values, list | tuple) else np.asarray(values)
+    if column.ndim != 1:
+        raise InputError(f"{name}: each value of a dict must be a list or array of one column.")
+    return column
+
+
+def _from_file(source: Source, options: ReadOptions, format: str | None) -> Table:
+    """Go by the given format, else by the first bytes, else by the extension, else read CSV."""
+    if format is None:
+        with source.open() as stream:
+            start = read_up_to(stream, 64)
+        if start.startswith(b"\xd0\xcf\x11\xe0"):
+            raise InputError(f"{source.name} is a spreadsheet workbook. Save the sheet as CSV.")
+        signed = (known for known, magic in _SIGNATURES.items() if re.match(magic, start))
+        format = next(signed, None) or _format_of(source.name) or "csv"
+    if format.lower() not in _READERS:
+        raise InputError(f"Unknown format {format!r}. Use csv, tsv, parquet, jsonl or arrow.")
+    return _READERS[format.lower()](source, options)
+
+
+def _format_of(name: str) -> str | None:
+    extension = _EXTENSION.search(name.lower())
+    return extension[1] if extension and extension[1] in _READERS else None
+
+
+def _from_folder(
+    name: str, files: dict[str, Source], options: ReadOptions, format: str | None
+) -> Table:
+    """Read the tables in a folder as one. A subfolder named key=value adds that column."""
+    parts = {}
+    for path in sorted(files):
+        *folders, file = steps = path.split("/")
+        hidden = any(step.startswith((".", "_")) and "=" not in step for step in steps)
+        if hidden or not (_format_of(file) or re.match(r"part-|\d+_\d+$", file)):
+            continue
+        pairs = (map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder)
+        keys = {k: None if v == "__HIVE_DEFAULT_PARTITION__" else v for k, v in pairs}
+        own = replace(options, constants={**options.constants, **keys})
+        parts[path] = _from_file(files[path], own, format)
+    if not parts:
+        raise InputError(f"{name} is a folder without Parquet, CSV, JSON Lines or Arrow files.")
+    return FolderTable(name, options, parts)

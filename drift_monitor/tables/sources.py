@@ -1,0 +1,198 @@
+"""Opens the bytes of a path, a URL or a file object, as often as they are needed."""
+
+import contextlib
+import io
+import lzma
+import os
+import re
+import shutil
+import tempfile
+import weakref
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+import xxhash
+
+from drift_monitor.errors import InputError, StoreError
+from drift_monitor.tables.streams import SPOOL_MEMORY
+
+_URL = re.compile(r"[A-Za-z][\w+.-]+(://|::)")
+_COMPRESSION = {
+    "gzip": rb"\x1f\x8b",
+    "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P)",
+    "zstd": rb"\x28\xb5\x2f\xfd",
+    "lz4": rb"\x04\x22\x4d\x18",
+    "xz": rb"\xfd7zXZ\x00",
+    "zip": rb"PK\x03\x04",
+}
+_DAMAGE = (pa.ArrowInvalid, OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile)
+
+
+def redact(location: str) -> str:
+    """Return a path or URL without its user, password, query and fragment.
+
+    >>> redact("https://ann:s3cret@example.org/a.csv?token=t")
+    'https://example.org/a.csv'
+    """
+    if not _URL.match(location):
+        return location
+    # A password may hold any character, so everything up to the last @ goes.
+    return re.sub(r"(?s)[?#].*", "", re.sub(r"(?s)://[^?]*@|://[^/]*:.*@", "://", location))
+
+
+@dataclass(frozen=True)
+class Source:
+    """Bytes with a name that is safe to show. `location` is the URL of remote ones."""
+
+    name: str
+    opener: Callable[[], Any]
+    location: str | None = None
+
+    @contextlib.contextmanager
+    def stored(self) -> Iterator[Any]:
+        """Open the bytes as they are stored. Failures to read them become the product's errors."""
+        with _explained(self.name, self.location):
+            stream = self.opener()
+        try:
+            with stream:
+                yield stream
+        except (InputError, StoreError, UnicodeError):
+            raise
+        except Exception as error:
+            # Arrow reports damage as an OSError without a number; the network's errors have one.
+            unreachable = isinstance(error, ConnectionError | TimeoutError)
+            if isinstance(error, _DAMAGE) and not (unreachable or getattr(error, "errno", None)):
+                reason = _scrub(error, self.location)
+                raise InputError(f"{self.name} is damaged or incomplete: {reason}") from None
+            if self.location is None and not isinstance(error, OSError):
+                raise
+            with _explained(self.name, self.location):
+                raise
+
+    @contextlib.contextmanager
+    def open(self) -> Iterator[Any]:
+        """Open the content, decompressed."""
+        with self.stored() as stream:
+            start = stream.read(16)
+            stream.seek(0)
+            codec = next((n for n, magic in _COMPRESSION.items() if re.match(magic, start)), None)
+            if codec is None:
+                yield stream
+            elif codec == "xz":
+                yield lzma.LZMAFile(stream)
+            elif codec == "zip":
+                yield self._only_member(zipfile.ZipFile(stream))
+            else:
+                yield pa.CompressedInputStream(stream, codec)
+
+    def _only_member(self, archive: zipfile.ZipFile) -> IO[bytes]:
+        names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
+        if "[Content_Types].xml" in names or "mimetype" in names:
+            raise InputError(f"{self.name} is a spreadsheet workbook. Save the sheet as CSV.")
+        if len(names) != 1 or archive.getinfo(names[0]).flag_bits & 1:
+            raise InputError(f"{self.name}: a zip archive must hold one table, unencrypted.")
+        return archive.open(names[0])
+
+    def fingerprint(self) -> str:
+        state = xxhash.xxh3_128()
+        with self.stored() as stream:
+            while data := stream.read(1 << 20):
+                state.update(data)
+        return state.hexdigest()
+
+
+def from_stream(stream: Any, name: str) -> Source:
+    """Keep what is left of a binary file object: in memory if small, else in a temporary file."""
+    start = io.BytesIO()
+    while start.tell() < SPOOL_MEMORY and (data := stream.read(1 << 20)):
+        if isinstance(data, str):
+            raise InputError(f"{name} is open as text. Open it in binary mode ('rb').")
+        start.write(data)
+    if start.tell() < SPOOL_MEMORY:
+        content = start.getvalue()
+        return Source(name, lambda: pa.BufferReader(content))
+    descriptor, path = tempfile.mkstemp(prefix="drift-monitor-")
+    source = Source(name, lambda: pa.OSFile(path))
+    weakref.finalize(source, Path(path).unlink, missing_ok=True)
+    with os.fdopen(descriptor, "wb") as file:
+        file.write(start.getbuffer())
+        shutil.copyfileobj(stream, file)
+    return source
+
+
+def from_location(location: str, name: str | None = None) -> Source | dict[str, Source]:
+    """Return a file's source, or for a folder those of the files in it, by relative path."""
+    name = name or redact(location)
+    if not _URL.match(location):
+        path = Path(location).expanduser()
+        with _explained(name, None):
+            if path.is_dir():
+                inside = [file.relative_to(path) for file in path.rglob("*") if file.is_file()]
+                return {p.as_posix(): _local(path / p, str(Path(name, p))) for p in inside}
+            if path.is_file():
+                return _local(path, name)
+            with path.open("rb") as pipe:
+                return from_stream(pipe, name)
+
+    import fsspec
+
+    def remote(path: str, name: str) -> Source:
+        return Source(name, lambda: system.open(path, "rb"), location)
+
+    with _explained(name, location):
+        system, root = fsspec.core.url_to_fs(location)
+        if location.lower().startswith("http"):
+            # A web server need not answer requests for ranges, so the file is fetched once.
+            with system.open(root, "rb", block_size=0) as response:
+                return from_stream(response, name)
+        if not system.isdir(root):
+            return remote(root, name)
+        below = {path[len(root) :].lstrip("/"): path for path in system.find(root)}
+    return {part: remote(path, f"{name.rstrip('/')}/{part}") for part, path in below.items()}
+
+
+def _local(path: Path, name: str) -> Source:
+    def opener() -> Any:
+        # Python's errors name the cause; Arrow's own file reads without the interpreter lock.
+        path.open("rb").close()
+        return pa.OSFile(os.fsencode(path))
+
+    return Source(name, opener)
+
+
+@contextlib.contextmanager
+def _explained(name: str, location: str | None) -> Iterator[None]:
+    """Turn a failure to reach a file into an error that holds no credentials."""
+    try:
+        yield
+    except InputError:
+        raise
+    except ImportError as error:
+        remedy = _scrub(error, location)
+        if re.search(r"\bs3a?://", location or ""):
+            remedy = 'run pip install ".[s3]" in the drift-monitor checkout.'
+        raise InputError(f"{name} needs a package that is not installed: {remedy}") from None
+    except Exception as error:
+        # fsspec reports a web server that is down as a missing file.
+        cause = error.__cause__ if isinstance(error.__cause__, OSError) else error
+        if isinstance(cause, FileNotFoundError | NotADirectoryError):
+            raise InputError(f"{name}: no such file or folder.") from None
+        users = isinstance(error, ValueError) or (location is None and type(error) is not OSError)
+        kind = InputError if users else StoreError
+        raise kind(f"{name} cannot be read: {_scrub(cause, location)}") from None
+
+
+def _scrub(error: BaseException, location: str | None) -> str:
+    text = str(error).strip() or type(error).__name__
+    if location is not None:
+        text = re.sub(r"[\w+.-]+://\S+", lambda url: redact(url[0]), text)
+        shown = redact(location)
+        for secret in sorted(re.split(r"[:@?&=#/]", location), key=len, reverse=True):
+            if secret not in shown:
+                text = text.replace(secret, "…").replace(unquote(secret), "…")
+    return text.splitlines()[0][:300]

@@ -1,0 +1,135 @@
+"""What every source of rows offers to the code that converts them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+
+from drift_monitor.errors import InputError
+from drift_monitor.tables.arrays import Values, strings, to_arrow
+from drift_monitor.tables.fingerprint import hash_columns
+from drift_monitor.tables.limits import MAX_MAGNITUDE
+from drift_monitor.tables.names import fold, match, quote
+from drift_monitor.tables.options import Notation, ReadOptions
+
+
+@dataclass(frozen=True)
+class Request:
+    """The columns to read. The hints let a reader decode faster; it may ignore them."""
+
+    names: Sequence[str]
+    features: int = 0
+    """How many of the first names are a model's features."""
+    numbers: Collection[str] = ()
+    """Hint: these are used as numbers only."""
+    categories: Collection[str] = ()
+    """Hint: these repeat a few values."""
+    levels: Collection[str] = ()
+    """Cells that are known to be data, even if they read like the label of a totals row."""
+
+
+@dataclass
+class Chunk:
+    """A run of rows: the requested columns, in the request's order."""
+
+    rows: int
+    columns: list[Values]
+    notation: Notation = field(default_factory=Notation)
+
+
+class CellError(Exception):
+    """A cell cannot be read. Callers that know more of its place fill that in."""
+
+    def __init__(self, row: int, problem: str, column: str = "") -> None:
+        super().__init__(problem)
+        self.row, self.problem, self.column = row, problem, column
+
+
+class Table(ABC):
+    """A named source of rows that can be read again and again. `open_table` makes one."""
+
+    typed = True
+    """False if every cell is text, so that text says nothing about a column's kind."""
+
+    repeatable = True
+    """False for a stream that was opened to be read once."""
+
+    def __init__(self, name: str, options: ReadOptions) -> None:
+        self.name = name
+        self.options = options
+
+    @abstractmethod
+    def _header(self, wanted: Sequence[str]) -> list[str]:
+        """Return the stored columns' tidied names. `wanted` helps to find the header."""
+
+    @abstractmethod
+    def _chunks(self, positions: list[int], request: Request) -> Iterator[Chunk]:
+        """Yield the stored columns at these distinct positions, which `request` names."""
+
+    def header(self, wanted: Sequence[str] = ()) -> list[str]:
+        """Return the column names. In a text file, `wanted` helps to find the header row."""
+        stored = self._header(wanted)
+        taken = set(map(fold, stored)) if self.options.constants else set()
+        return stored + [name for name in self.options.constants if fold(name) not in taken]
+
+    def index_names(self) -> Collection[str]:
+        """Return the names of row labels, which are features only when asked for."""
+        return ()
+
+    def notation(self) -> Notation:
+        return self.options.notation()
+
+    def read(self, request: Request) -> Iterator[Chunk]:
+        """Yield the requested columns, matched by name, in runs of rows."""
+        header = self.header(request.names)
+        positions = match(header, request.names, self.name, request.features)
+        width = len(self._header(request.names))
+        stored = list(dict.fromkeys(position for position in positions if position < width)) or [0]
+        asked = list(zip(positions, request.names, strict=True))
+        as_text = {position for position, name in asked if name not in request.numbers}
+        resolved = replace(
+            request,
+            names=[header[position] for position in stored],
+            numbers={header[position] for position in stored if position not in as_text},
+            categories={header[position] for position, name in asked if name in request.categories},
+        )
+        for chunk in self._chunks(stored, resolved):
+            if not chunk.rows:
+                continue
+            found = dict(zip(stored, chunk.columns, strict=True))
+            for position in set(positions) - set(stored):
+                constant = strings([self.options.constants[header[position]]])
+                found[position] = constant.take(to_arrow(np.zeros(chunk.rows, np.int8)))
+            yield Chunk(chunk.rows, [found[position] for position in positions], self.notation())
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        """Yield the rows as they are stored; the cells of a delimited file as text."""
+        names = [name for name in self.header() if name] if columns is None else list(columns)
+        for chunk in self.read(Request(names)):
+            yield pa.RecordBatch.from_arrays([to_arrow(part) for part in chunk.columns], names)
+
+    def fingerprint(self) -> str:
+        """Return a hash of the whole content, whatever runs of rows it arrives in."""
+        names = self._header(())
+        chunks = self._chunks(list(range(len(names))), Request(names))
+        return hash_columns(names, (chunk.columns for chunk in chunks))
+
+    def locate(self, row: int) -> tuple[str, str]:
+        """Return the name of the file that holds a data row, and the row's place in words."""
+        return self.name, f"row {row + 1}"
+
+    def error(self, cell: CellError) -> InputError:
+        name, place = self.locate(cell.row)
+        column = f"column {quote(cell.column)}, " if cell.column else ""
+        return InputError(f"{name}, {column}{place}: {cell.problem}")
+
+
+def overflow_error(table: Table, column: str, row: int) -> InputError:
+    """Return the error for a value beyond `MAX_MAGNITUDE` in data row `row`, counted from 0."""
+    problem = (
+        f"the value is too large (beyond ±{MAX_MAGNITUDE:g}), so sums of its square could "
+        "overflow. Rescale the column, or empty the cell if the value stands for 'missing'."
+    )
+    return table.error(CellError(row, problem, column))

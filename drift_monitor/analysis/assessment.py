@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from drift_monitor.analysis.display import Displayed
@@ -165,6 +165,27 @@ class Assessment(Displayed):
     #: Eigenvalues of Ω̃⁺Ω*, largest first, thinned to at most 64. All are 1 without drift.
     spectrum: list[float] = field(default_factory=list)
     quality: list[ColumnQuality] = field(default_factory=list)
+
+    def with_findings(self, *findings: Finding) -> Assessment:
+        """Return the assessment with more findings, and the status and verdict that follow."""
+        ranked = sorted([*self.findings, *findings], key=lambda f: -LEVELS[f.severity])
+        status: Status = worst(ranked) if self.rows_used else "no_data"
+        return replace(self, findings=ranked, status=status, verdict=self._verdict(status, ranked))
+
+    def _verdict(self, status: Status, ranked: list[Finding]) -> str:
+        if status == "no_data":
+            read = (
+                f"None of the {self.rows:,} rows can be used" if self.rows else "There are no rows"
+            )
+            return f"{read}. {ranked[0].message}" if ranked else f"{read}."
+        if status != "ok":
+            caveat = "" if self.reliable else " The projected error is unreliable."
+            return ranked[0].message + caveat
+        for finding in ranked:
+            if finding.kind in ("uncertain_error", "too_few_rows"):
+                return f"No harm is established. {finding.message}"
+        ratio = f"{self.error_ratio:.2f} times the training MSE"
+        return f"No harm found: the error is projected at {ratio}."
 
     def to_dict(self) -> dict[str, Any]:
         """Return plain values that serialise as strict JSON."""

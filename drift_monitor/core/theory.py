@@ -125,7 +125,9 @@ def worst_case_bias(production: Matrix, blind: Matrix, *, bound: float) -> tuple
     return bound**2 * max(float(values[-1]), 0.0), bound * vectors[:, -1]
 
 
-def bounded_mse(production: Matrix, solver: Matrix, x: Matrix, *, sigma2: float, bound: float) -> float:
+def bounded_mse(
+    production: Matrix, solver: Matrix, x: Matrix, *, sigma2: float, bound: float
+) -> float:
     """Return σ² (1 + tr(Ω* G Gᵀ)) + B² λmax(Aᵀ Ω* A), the worst error given ‖β‖₂ ≤ B (T5).
 
     ``x`` is the training design (n, d), and ``solver`` is G (d, n), with β̂ = G y.

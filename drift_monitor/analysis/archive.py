@@ -1,0 +1,134 @@
+"""The container of everything that is stored: a ``.npz`` file with a JSON header.
+
+The header names the kind of content and the format version, and holds a SHA-256 checksum.
+Equal content gives equal bytes. Nothing is pickled, so opening an archive runs no code.
+"""
+
+import hashlib
+import io
+import json
+import zipfile
+import zlib
+from dataclasses import fields
+from typing import Any, TypeVar
+
+import numpy as np
+
+from drift_monitor.core.arrays import Sums
+from drift_monitor.errors import InputError
+
+FORMAT_VERSION = 1
+
+_HEADER = "header.json"
+_TRIANGLE = ".triangle"
+
+T = TypeVar("T")
+
+
+def checksum(meta: dict[str, Any], arrays: Sums) -> str:
+    """Return a hash of the content, whatever the arrays' memory order."""
+    digest = hashlib.sha256(json.dumps(meta, sort_keys=True).encode())
+    for name in sorted(arrays):
+        array = np.asarray(arrays[name])
+        digest.update(f"{name}{array.dtype.str}{array.shape}".encode())
+        digest.update(array.tobytes())
+    return digest.hexdigest()
+
+
+def pack(kind: str, meta: dict[str, Any], arrays: Sums) -> bytes:
+    """Return an archive of JSON values and arrays. Symmetric matrices are stored as triangles."""
+    stored: Sums = {}
+    for name, value in sorted(arrays.items()):
+        array = np.asarray(value)
+        if array.ndim == 2 and np.array_equal(array, array.T):
+            name, array = name + _TRIANGLE, array[np.tri(len(array), dtype=bool)]
+        stored[name] = array
+    meta = json.loads(json.dumps(meta))
+    header = {
+        "kind": kind,
+        "format_version": FORMAT_VERSION,
+        "sha256": checksum(meta, stored),
+        "meta": meta,
+    }
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header), zipfile.ZIP_DEFLATED)
+        for name, array in stored.items():
+            entry = zipfile.ZipInfo(f"{name}.npy")
+            if np.count_nonzero(array) < array.size / 2 or array.dtype.kind != "f":
+                entry.compress_type = zipfile.ZIP_DEFLATED  # Dense floats do not compress.
+            with archive.open(entry, "w") as file:
+                np.lib.format.write_array(file, np.array(array, order="C"), allow_pickle=False)
+    return buffer.getvalue()
+
+
+def unpack(kind: str, data: bytes) -> tuple[dict[str, Any], Sums]:
+    """Return what :func:`pack` was given, or raise an ``InputError`` that says what to do."""
+    damaged = InputError(
+        f"This is not a drift-monitor {kind}, or it is damaged. Restore it from a backup."
+    )
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            header = json.loads(archive.read(_HEADER))
+            if header["format_version"] > FORMAT_VERSION:
+                raise InputError(
+                    f"This {kind} has format {header['format_version']}, and this release reads "
+                    f"up to format {FORMAT_VERSION}. Upgrade drift-monitor."
+                )
+            stored = {
+                name.removesuffix(".npy"): np.load(
+                    io.BytesIO(archive.read(name)), allow_pickle=False
+                )
+                for name in archive.namelist()
+                if name != _HEADER
+            }
+        if header["kind"] != kind or header["sha256"] != checksum(header["meta"], stored):
+            raise damaged
+    except InputError:
+        raise
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        KeyError,
+        OSError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise damaged from error
+    return header["meta"], {
+        name.removesuffix(_TRIANGLE): _square(array) if name.endswith(_TRIANGLE) else array
+        for name, array in stored.items()
+    }
+
+
+def _square(triangle: Any) -> Any:
+    size = int(np.sqrt(2 * len(triangle)))
+    lower, square = np.tri(size, dtype=bool), np.empty((size, size), dtype=triangle.dtype)
+    square[lower] = square.T[lower] = triangle
+    return square
+
+
+def prefixed(prefix: str, arrays: Sums) -> Sums:
+    """Return the arrays as a named section of a larger archive."""
+    return {f"{prefix}/{name}": array for name, array in arrays.items()}
+
+
+def section(prefix: str, arrays: Sums) -> Sums:
+    """Invert :func:`prefixed`."""
+    start = f"{prefix}/"
+    return {name[len(start) :]: array for name, array in arrays.items() if name.startswith(start)}
+
+
+def record_arrays(record: Any, *skip: str) -> Sums:
+    """Return a dataclass of numbers and arrays as named arrays."""
+    return {
+        f.name: np.asarray(getattr(record, f.name)) for f in fields(record) if f.name not in skip
+    }
+
+
+def record_from(kind: type[T], arrays: Sums, **given: Any) -> T:
+    """Invert :func:`record_arrays`; ``given`` supplies the fields that it skipped."""
+    values = {name: array if array.ndim else array.item() for name, array in arrays.items()}
+    return kind(**values, **given)

@@ -1,0 +1,298 @@
+"""The baseline: what training taught, and every question that can be put to it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from drift_monitor.analysis import labelling, row_scores, scanning, segments
+from drift_monitor.analysis.archive import checksum, pack, prefixed, section, unpack
+from drift_monitor.analysis.assessing import assess
+from drift_monitor.analysis.assessment import Assessment, Thresholds
+from drift_monitor.analysis.display import Displayed
+from drift_monitor.analysis.files import replacing
+from drift_monitor.analysis.models import adapt
+from drift_monitor.analysis.reference import Reference
+from drift_monitor.analysis.summary import Summary
+from drift_monitor.core.arrays import Matrix, Vector
+from drift_monitor.core.moments import mean_moments
+from drift_monitor.core.noise import NoiseModel
+from drift_monitor.errors import InputError
+from drift_monitor.tables import Schema, open_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from drift_monitor.analysis.labels import LabelReview
+
+
+class Baseline(Displayed):
+    """A fixed geometry (schema, coordinates, the fit) and a versioned noise model.
+
+    Make one with :func:`drift_monitor.fit` or :meth:`load`. It is never changed in place.
+    """
+
+    def __init__(
+        self, reference: Reference, noise: NoiseModel, geometry_id: str | None = None
+    ) -> None:
+        self.reference, self.noise = reference, noise
+        #: Summaries merge when this is equal. Labels keep it.
+        self.geometry_id = geometry_id or checksum(*reference.to_parts())[:32]
+
+    @cached_property
+    def id(self) -> str:
+        """A hash of the whole baseline, which labels change."""
+        return checksum({"geometry_id": self.geometry_id}, self.noise.to_arrays())[:32]
+
+    @property
+    def noise_version(self) -> int:
+        """How many sets of labels the noise model has learnt from."""
+        return self.noise.version
+
+    @property
+    def schema(self) -> Schema:
+        """The columns that a batch must have."""
+        return self.reference.features.schema
+
+    @property
+    def target(self) -> str:
+        """The column that the model predicts."""
+        return self.reference.settings.target
+
+    @property
+    def rows(self) -> int:
+        """The number of training rows used."""
+        return self.reference.geometry.n
+
+    @property
+    def dropped(self) -> dict[str, int]:
+        """Per column, the training rows left out for a null or infinite value."""
+        return dict(self.reference.settings.dropped)
+
+    @property
+    def rank(self) -> int:
+        """The rank of Ω̃."""
+        return self.reference.geometry.rank
+
+    @property
+    def sigma2(self) -> float:
+        """RSS / (n − rank): the noise variance, at weight 1."""
+        return self.reference.geometry.sigma2 * self.reference.geometry.mean_weight
+
+    @property
+    def training_mse(self) -> float:
+        """The leave-one-out MSE of the training rows, or the MSE of held-out predictions."""
+        return self.reference.geometry.training_mse
+
+    @property
+    def coefficients(self) -> pd.Series:
+        """The coefficients, labelled "intercept", "area", "city=Oslo"."""
+        return self._series(self._coefficients, "coefficient")
+
+    @property
+    def standard_errors(self) -> pd.Series:
+        """The coefficients' standard errors, by the chosen covariance."""
+        return self._series(self.reference.standard_errors, "standard_error")
+
+    @property
+    def covariance(self) -> pd.DataFrame:
+        """The coefficients' covariance, Ω̃⁺ M̃ Ω̃⁺ / n."""
+        root = self.reference.coefficient_root
+        return self._frame(root @ self.reference.geometry.meat @ root.T / self.rows)
+
+    @property
+    def omega(self) -> pd.DataFrame:
+        """Ω̃, in the user's units."""
+        return self._unwhitened(np.eye(self.rank) * self.reference.geometry.mean_weight)
+
+    @property
+    def m(self) -> pd.DataFrame:
+        """M̃, in the user's units."""
+        geometry = self.reference.geometry
+        return self._unwhitened(geometry.meat * geometry.mean_weight**2)
+
+    @property
+    def needs_model(self) -> bool:
+        """Whether rows cannot be summarised until :meth:`with_model` supplies the preprocessing."""
+        features = self.reference.features
+        return bool(features.derived) and features.adapter.transform is None
+
+    def summarize(self, batch: Any) -> Summary:
+        """Read a table once, on all cores, and return its mergeable summary."""
+        return scanning.summarize(
+            self.reference, self.noise, self.geometry_id, open_table(batch, once=True)
+        )
+
+    def assess(
+        self,
+        summary: Summary,
+        thresholds: Thresholds | None = None,
+        *,
+        recent: Summary | None = None,
+    ) -> Assessment:
+        """Project the error of summarised rows, and judge them.
+
+        When ``summary`` has too few rows, ``projected_error`` alone is judged on ``recent``.
+        """
+        for part in (summary, recent or summary):
+            part.require(self.geometry_id)
+        return assess(self.reference, self.noise, summary, thresholds or Thresholds(), recent)
+
+    def check(self, batch: Any, thresholds: Thresholds | None = None) -> Assessment:
+        """Summarise and assess a table."""
+        return self.assess(self.summarize(batch), thresholds)
+
+    def production_omega(self, summary: Summary) -> pd.DataFrame:
+        """Return Ω* of summarised rows, in the user's units."""
+        summary.require(self.geometry_id)
+        if not summary.rows_used:
+            raise InputError("The summary holds no usable row, so it has no Ω*.")
+        layout = self.reference.geometry.layout
+        raw = layout.to_raw()
+        return self._frame(
+            raw.T @ mean_moments(summary.sums, summary.rows_used, layout).basic @ raw
+        )
+
+    def summarize_segments(
+        self, batch: Any, by: str, max_segments: int = segments.MAX_SEGMENTS
+    ) -> segments.Segments:
+        """Summarise a table as a whole and for each value of a column, in one pass."""
+        table = open_table(batch, once=True)
+        return segments.summarize(
+            self.reference, self.noise, self.geometry_id, table, by, max_segments
+        )
+
+    def assess_segments(
+        self, parts: segments.Segments, thresholds: Thresholds | None = None
+    ) -> list[segments.SegmentAssessment]:
+        """Assess each segment, worst first, with the false-alarm rate held across them all."""
+        return parts.assess(self.assess, thresholds or Thresholds())
+
+    def segments(
+        self, batch: Any, by: str, thresholds: Thresholds | None = None
+    ) -> list[segments.SegmentAssessment]:
+        """Summarise and assess a table for each value of a column."""
+        return self.assess_segments(self.summarize_segments(batch, by), thresholds)
+
+    def score_rows(self, batch: Any, keep: Sequence[str] = ()) -> pd.DataFrame:
+        """Return each row's projected error, leverage and missing-direction flag."""
+        return row_scores.frame(self.reference, self.noise, batch, keep)
+
+    def write_rows(self, batch: Any, path: str | os.PathLike[str], keep: Sequence[str] = ()) -> int:
+        """Stream what :meth:`score_rows` returns to a Parquet file. Returns the number of rows."""
+        return row_scores.write(self.reference, self.noise, batch, Path(path), keep)
+
+    def suggest_labels(self, batch: Any, k: int, keep: Sequence[str] = ()) -> labelling.LabelPlan:
+        """Choose the ``k`` rows whose labels would help a refit the most."""
+        return labelling.suggest(self.reference, open_table(batch, once=True), k, keep)
+
+    def review_labels(self, labelled: Any, thresholds: Thresholds | None = None) -> LabelReview:
+        """Compare labelled rows with their projection, and learn from them."""
+        from drift_monitor.analysis.labels import review_labels  # It builds on this module.
+
+        return review_labels(self, open_table(labelled), thresholds or Thresholds())
+
+    def with_labels(self, labelled: Any) -> Baseline:
+        """Return a baseline with the same fit, whose projection has learnt from labelled rows."""
+        return self.review_labels(labelled).baseline
+
+    def with_noise(self, noise: NoiseModel) -> Baseline:
+        """Return a baseline with the same geometry and another noise model."""
+        return Baseline(self.reference, noise, self.geometry_id)
+
+    def with_model(self, model: Any) -> Baseline:
+        """Return this baseline with the model that it was fitted with, which is never stored."""
+        adapter, features = adapt(model), self.reference.features
+        mine = None if self.reference.geometry.held_out else self._coefficients
+        theirs = adapter.coefficients
+        same = mine is theirs or (
+            mine is not None
+            and theirs is not None
+            and mine.shape == theirs.shape
+            and np.allclose(mine, theirs, rtol=1e-6, atol=1e-9 * np.abs(mine).max())
+        )
+        if not same or adapter.names != features.derived:
+            raise InputError("This is not the model that the baseline was fitted with.")
+        reference = replace(self.reference, features=replace(features, adapter=adapter))
+        return Baseline(reference, self.noise, self.geometry_id)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Describe the baseline in plain values that serialise as strict JSON."""
+        reference = self.reference
+
+        def labelled(values: Vector) -> dict[str, float]:
+            return dict(zip(reference.labels, values[reference.order].tolist(), strict=True))
+
+        return {
+            "id": self.id,
+            "geometry_id": self.geometry_id,
+            "noise_version": self.noise_version,
+            **vars(reference.settings),
+            "features": [column.name for column in self.schema.columns],
+            "categorical": [column.name for column in self.schema.categorical],
+            "intercept": reference.geometry.layout.intercept,
+            "held_out": reference.geometry.held_out,
+            "rows": self.rows,
+            "rows_read": reference.profile.rows_read,
+            "training_mse": self.training_mse,
+            "sigma2": self.sigma2,
+            "rank": {"columns": len(reference.labels), "training": self.rank},
+            "coefficients": labelled(self._coefficients),
+            "standard_errors": labelled(reference.standard_errors),
+        }
+
+    def to_bytes(self) -> bytes:
+        """Return the baseline as a checksummed archive of JSON and arrays."""
+        meta, arrays = self.reference.to_parts()
+        arrays |= prefixed("noise", self.noise.to_arrays())
+        return pack("baseline", meta | {"geometry_id": self.geometry_id}, arrays)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Baseline:
+        """Invert :meth:`to_bytes`. No stored code is ever run."""
+        meta, arrays = unpack("baseline", data)
+        noise = NoiseModel.from_arrays(section("noise", arrays))
+        return cls(Reference.from_parts(meta, arrays), noise, meta["geometry_id"])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file. A failure leaves any earlier file as it was."""
+        with replacing(Path(path)) as temporary:
+            temporary.write_bytes(self.to_bytes())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Baseline:
+        """Read a file that :meth:`save` wrote."""
+        try:
+            return cls.from_bytes(Path(path).read_bytes())
+        except OSError as error:
+            raise InputError(f"Cannot read the baseline {path}: {error.strerror}.") from error
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
+
+    @property
+    def _coefficients(self) -> Vector:
+        geometry = self.reference.geometry
+        return geometry.layout.raw_coefficients(geometry.coefficients)
+
+    def _unwhitened(self, whitened: Matrix) -> pd.DataFrame:
+        geometry = self.reference.geometry
+        root = geometry.directions[:, : self.rank] * geometry.singular[: self.rank]
+        return self._frame(geometry.layout.raw_moment(root @ whitened @ root.T))
+
+    def _series(self, values: Vector, name: str) -> pd.Series:
+        import pandas as pd  # Slow to import, and a check does not need it.
+
+        return pd.Series(values[self.reference.order], index=self.reference.labels, name=name)
+
+    def _frame(self, values: Matrix) -> pd.DataFrame:
+        import pandas as pd
+
+        order, labels = self.reference.order, self.reference.labels
+        symmetric = (values + values.T) / 2
+        return pd.DataFrame(symmetric[np.ix_(order, order)], index=labels, columns=labels)

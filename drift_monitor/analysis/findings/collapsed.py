@@ -1,0 +1,97 @@
+"""Rank that production lost beyond what the batch's size explains (T6)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from drift_monitor.analysis import wording
+from drift_monitor.analysis.assessment import Finding
+from drift_monitor.analysis.evidence import Evidence
+from drift_monitor.analysis.wording import count, listing
+from drift_monitor.core.collapse import Collapse
+
+# A lost direction matters if it moved the prediction by this many MSEs in training.
+_MATTERS = 0.25
+_MOST_NAMED = 10
+
+#: What was lost, in words; its design columns; and the variance that it gave the prediction.
+Loss = tuple[str, list[int], float]
+
+
+def collapsed_directions(evidence: Evidence, collapse: Collapse) -> Iterator[Finding]:
+    """Report stuck columns, vanished levels and new exact relations, the harmful ones apart."""
+    if not collapse.lost or evidence.rows < evidence.thresholds.min_rows:
+        return
+    losses = [*_stuck(evidence, collapse), *_levels(evidence), *_relations(evidence, collapse)]
+    losses.sort(key=lambda loss: -loss[2])
+    harmful = [loss for loss in losses if loss[2] > _MATTERS * evidence.mse]
+    for group, matters in ((harmful, True), (losses[len(harmful) :], False)):
+        if not group:
+            continue
+        columns = evidence.reference.features.in_table_order([j for loss in group for j in loss[1]])
+        advice = "That hardly affects the prediction."
+        if matters:
+            advice = "The prediction depends on that: check for a stale feed or a default value."
+        yield Finding(
+            "collapsed_direction",
+            "warning" if matters else "info",
+            columns,
+            f"In all {count(evidence.rows)}, {listing([loss[0] for loss in group], 3)}, "
+            f"unlike in training. {advice}",
+        )
+
+
+def _unlikely(evidence: Evidence, column: int, share: float, tests: int) -> bool:
+    """Return whether chance would not give only rows of a kind that has this training share."""
+    return bool(
+        share ** (evidence.independent_rows(column) - 1) < evidence.thresholds.chance / tests
+    )
+
+
+def _stuck(evidence: Evidence, collapse: Collapse) -> Iterator[Loss]:
+    reference = evidence.reference
+    names, modal = reference.features.names, reference.profile.modal
+    for j in collapse.flat[collapse.flat < reference.geometry.layout.offsets[0]] - 1:
+        if _unlikely(evidence, j, modal[j], len(names)):
+            value = wording.constant_value(reference, j, evidence.sum("lowest")[j])
+            yield f"{names[j]} is stuck at {value}", [j], reference.geometry.influence[j]
+
+
+def _levels(evidence: Evidence) -> Iterator[Loss]:
+    reference = evidence.reference
+    geometry, design = reference.geometry, reference.features.design
+    for c, (column, slots) in enumerate(
+        zip(design.categorical, geometry.layout.slots, strict=True)
+    ):
+        j, present = len(design.numeric) + c, evidence.moments.mean[slots]
+        shares = geometry.level_shares[c]
+        if present.max() == 1:
+            if _unlikely(evidence, j, shares[present.argmax()], len(design.columns)):
+                level = column.levels[present.argmax()]
+                yield f"{column.name} is stuck at {level!r}", [j], geometry.influence[j]
+            continue
+        absent = np.flatnonzero(present == 0)
+        gone = [
+            repr(column.levels[level])
+            for level in absent[np.argsort(-shares[absent])][:_MOST_NAMED]
+            if _unlikely(evidence, j, 1 - shares[level], len(shares))
+        ]
+        if gone:
+            yield f"{column.name} is never {listing(gone).replace(' and ', ' or ')}", [j], 0.0
+
+
+def _relations(evidence: Evidence, collapse: Collapse) -> Iterator[Loss]:
+    reference = evidence.reference
+    geometry, training = reference.geometry, reference.moments
+    # A relation among columns that mostly hold one value can hold in a whole batch by luck.
+    modal = np.maximum(training.mean, 1 - training.mean)
+    modal[geometry.layout.numeric] = reference.profile.modal[: len(geometry.low)]
+    for function in collapse.relations.T[:_MOST_NAMED]:
+        columns = wording.members(reference, function).tolist()
+        share = modal[1:][function[1:] != 0].min()
+        if any(_unlikely(evidence, j, share, len(modal)) for j in columns):
+            pull = training.covariance @ function
+            explained = (pull @ geometry.effects) ** 2 / max(pull @ function, 1e-300)
+            # Tying a column to others moves the prediction only if one of them has an effect.
+            harm = max(explained, np.sort(geometry.influence[columns])[0])
+            yield f"{wording.relation(reference, function)} holds", columns, harm

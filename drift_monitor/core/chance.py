@@ -1,0 +1,41 @@
+"""Whether a count could be chance, given what training showed."""
+
+import math
+
+import numpy as np
+
+
+def tail(count: float, rows: float, known: float, known_rows: float) -> float:
+    """Return the chance of ``count`` or more among ``rows``, after ``known`` of ``known_rows``.
+
+    This is the beta-binomial tail under Jeffreys' prior, so a small training table widens it.
+
+    >>> round(tail(1, 1, 0, 1), 9)
+    0.25
+    """
+    count, rows = math.ceil(count), math.ceil(rows)
+    if count <= 0:
+        return 1.0
+    a, b = known + 0.5, max(known_rows - known, 0) + 0.5
+
+    def log_beta(x: float, y: float) -> float:
+        return math.lgamma(x) + math.lgamma(y) - math.lgamma(x + y)
+
+    first = log_beta(count + a, rows - count + b) - log_beta(a, b)
+    first -= math.log(rows + 1) + log_beta(count + 1, rows - count + 1)
+    # Far more terms than carry any mass, in chunks, until the rest cannot matter.
+    total = math.exp(first)
+    for start in range(count, rows, 65_536):
+        k = np.arange(start, min(start + 65_536, rows), dtype=np.float64)
+        steps = np.log((rows - k) * (k + a) / ((k + 1) * (rows - k - 1 + b)))
+        logs = first + np.cumsum(steps)
+        total, first = total + float(np.exp(logs).sum()), float(logs[-1])
+        if steps[-1] < 0 and first < -60:
+            break
+    return min(total, 1.0)
+
+
+def independent_rows(rows: float, persistence: float) -> float:
+    """Return how many independent rows ``rows`` are worth, at this lag-1 autocorrelation."""
+    persistence = min(max(persistence, 0.0), 1.0)
+    return max(1.0, rows * (1 - persistence) / (1 + persistence))

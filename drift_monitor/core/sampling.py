@@ -1,0 +1,69 @@
+"""A bounded, deterministic, weighted sample of a stream of rows (priority sampling).
+
+Row i has priority importance / uᵢ, where uᵢ in (0, 1] is a hash of its position. The rows of
+highest priority are kept. With τ the highest priority left out, weighting a kept row by
+max(1, τ / importance) makes every sum over the sample unbiased.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drift_monitor.core.arrays import Indices, Vector
+
+#: Parallel arrays, one entry per row: priority, importance, then whatever the caller keeps.
+Candidates = tuple[NDArray[Any], ...]
+
+
+def uniform(positions: Indices) -> Vector:
+    """Hash row positions to (0, 1] with SplitMix64, so block boundaries change nothing."""
+    bits = (positions.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return ((bits >> np.uint64(11)).astype(np.int64) + 1) * 2.0**-53
+
+
+class Reservoir:
+    """Keeps the ``size`` rows of highest priority.
+
+    Any thread may call :meth:`offer`; one thread passes the results to :meth:`add`.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._parts: list[Candidates] = []
+        self._held = 0
+        self._cutoff = 0.0
+
+    def offer(self, priority: Vector, importance: Vector, *arrays: NDArray[Any]) -> Candidates:
+        """Return copies of the rows that could still be kept."""
+        chosen = np.flatnonzero(priority >= self._cutoff)
+        return tuple(array[chosen] for array in (priority, importance, *arrays))
+
+    def add(self, candidates: Candidates) -> None:
+        """Take what :meth:`offer` returned."""
+        self._parts.append(candidates)
+        self._held += len(candidates[0])
+        if self._held > 2 * self.size:
+            self._parts = [self._top(self.size + 1)]
+            self._held, self._cutoff = self.size + 1, float(self._parts[0][0].min())
+
+    def draw(self, size: int | None = None) -> Candidates:
+        """Return weights, then the kept arrays, for up to ``size`` rows in their first order."""
+        size = size or self.size
+        priority, importance, *arrays = self._top(size + 1)
+        if len(priority) <= size:
+            return np.ones(len(priority)), *arrays
+        kept = np.arange(size + 1) != priority.argmin()
+        weights = np.maximum(1, priority.min() / importance[kept])
+        return weights, *(array[kept] for array in arrays)
+
+    def _top(self, size: int) -> Candidates:
+        joined = self._parts[0]
+        if len(self._parts) > 1:
+            joined = tuple(np.concatenate(arrays) for arrays in zip(*self._parts, strict=True))
+        if self._held <= size:
+            return joined
+        chosen = np.sort(np.argpartition(joined[0], -size)[-size:])
+        return tuple(array[chosen] for array in joined)

@@ -1,0 +1,62 @@
+"""Which rows to label: a greedy design that lowers ⟨Ω*, (XᵀX)⁻¹⟩ the most."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from drift_monitor.core.arrays import Indices, Matrix, Vector
+
+# The prior variance, in units of σ², of a coefficient that training could not see. It is large
+# enough that closing a missing direction always comes before sharpening a known one.
+_UNKNOWN = 1e4
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The chosen rows, best first, and the estimation error over σ² in the known directions."""
+
+    chosen: Indices
+    before: float
+    after: float
+    missing: int
+    closed: int
+
+
+def select(known: Matrix, missing: Matrix, weights: Vector, *, n: int, k: int) -> Selection:
+    """Choose up to ``k`` rows, one at a time.
+
+    ``known`` (rows, rank) is whitened, so XᵀX = n I there. ``missing`` (rows, q) holds the rows'
+    coordinates along directions that training lacks. With C = (XᵀX)⁻¹, labelling row x lowers
+    tr(Ω* C) by xᵀCΩ*Cx / (1 + xᵀCx); both terms are kept current by rank-one updates.
+    """
+    rank = known.shape[1]
+    missing = missing[:, missing.any(axis=0)]
+    missing = missing / np.sqrt(np.sum(missing**2, axis=0) / np.count_nonzero(missing, axis=0))
+    x = np.hstack([known, missing])
+    omega = (x.T * (weights / weights.sum())) @ x
+    prior = np.concatenate([np.full(rank, 1 / n), np.full(missing.shape[1], _UNKNOWN)])
+    covariance, scaled = np.diag(prior), x * prior
+    gain, variance = np.sum((scaled @ omega) * scaled, axis=1), np.sum(scaled * x, axis=1)
+
+    chosen: list[int] = []
+    for _ in range(min(k, len(x))):
+        value = gain / (1 + variance)
+        value[chosen] = -np.inf
+        best = int(np.argmax(value))
+        chosen.append(best)
+        step = covariance @ x[best] / np.sqrt(1 + variance[best])
+        along, pull = x @ step, omega @ step
+        gain += along * (along * (step @ pull) - 2 * (x @ (covariance @ pull)))
+        variance -= along**2
+        covariance -= np.outer(step, step)
+
+    def directions(rows: Matrix) -> int:
+        return int(np.linalg.matrix_rank(rows, rtol=1e-6)) if rows.size else 0
+
+    return Selection(
+        chosen=np.array(chosen, dtype=np.intp),
+        before=float(np.trace(omega[:rank, :rank])) / n,
+        after=float(np.sum(omega[:rank, :rank] * covariance[:rank, :rank])),
+        missing=directions(missing),
+        closed=directions(missing[chosen]),
+    )

@@ -88,7 +88,7 @@ class Point(NamedTuple):
             ratio(mse),
             ratio(low),
             ratio(high),
-            result.get("reliable", True),
+            result.get("reliable", True) or mse is None,
             _why(result["findings"]),
         )
 

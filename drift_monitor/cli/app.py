@@ -1,0 +1,80 @@
+"""The list of commands, and the one place where a failure becomes a message and an exit status."""
+
+import io
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+from drift_monitor.cli import checking, demo, fitting, monitoring, serving
+from drift_monitor.cli.options import with_groups
+from drift_monitor.cli.output import complain
+
+DEBUG = "DRIFT_MONITOR_DEBUG"
+
+app = typer.Typer(
+    add_completion=False,
+    # Rich's help pages take longer to import than all the rest takes to run.
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit status: 0 done; 1 a failure, such as an unreachable store; 2 bad input or usage; "
+    "3 the --fail-on level was reached.",
+)
+for _command in (
+    demo.demo,
+    fitting.fit,
+    checking.check,
+    checking.rows,
+    checking.suggest,
+    monitoring.ingest,
+    monitoring.labels,
+    monitoring.retract,
+    monitoring.status,
+    monitoring.history,
+    monitoring.report,
+    fitting.set_baseline,
+    serving.run,
+    serving.validate,
+):
+    app.command()(with_groups(_command))
+
+
+@app.callback(invoke_without_command=True)
+def _root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Project a linear model's production error without labels, and alert only on harm.
+
+    New here? Run `drift-monitor demo`.
+    """
+    if version:
+        from importlib import metadata
+
+        print(f"drift-monitor {metadata.version('mlflow-drift-monitor')}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+def invoke(arguments: Sequence[str]) -> int:
+    """Run one command, and return its exit status."""
+    try:
+        return int(app(list(arguments), prog_name="drift-monitor", standalone_mode=False) or 0)
+    except Exception as error:
+        if os.environ.get(DEBUG):
+            raise
+        return complain(error, debug_variable=DEBUG)
+
+
+def main() -> NoReturn:
+    # Libraries' log lines would bury ours, and some hold tokens.
+    os.environ.setdefault("MLFLOW_CONFIGURE_LOGGING", "false")
+    logging.getLogger().addHandler(logging.NullHandler())
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    sys.exit(invoke(sys.argv[1:]))

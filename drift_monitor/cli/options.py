@@ -1,0 +1,198 @@
+"""Options that several commands share. A dataclass here is a group of them."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+import drift_monitor as dm
+
+if TYPE_CHECKING:
+    from drift_monitor.tables import Table
+
+_TABLE = "A path, a URL, or - for standard input."
+Batch = Annotated[str, Argument(metavar="BATCH", help=_TABLE)]
+Batches = Annotated[list[str], Argument(metavar="BATCH", help=f"{_TABLE} Each is one batch.")]
+Name = Annotated[str, Option("--name", metavar="NAME", help="The monitor.")]
+Json = Annotated[bool, Option("--json", help="Print strict JSON, one line for each result.")]
+FailOn = Annotated[
+    Literal["warning", "alert", "never"], Option(help="Exit with status 3 from this level.")
+]
+Keep = Annotated[
+    list[str] | None, Option(metavar="A,B", help="Columns to copy to the output, such as an id.")
+]
+MaxSegments = Annotated[
+    int | None, Option(metavar="N", min=1, help="Keep at most this many segments apart.")
+]
+TrackingUri = Annotated[
+    str | None,
+    Option(metavar="URI", help="The MLflow store. Default: MLFLOW_TRACKING_URI, else ./mlflow.db."),
+]
+LoadModel = Annotated[
+    bool,
+    Option(
+        "--load-model", help="Load the MLflow model that the baseline needs. This runs its code."
+    ),
+]
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer the fields of each dataclass parameter as options, and rebuild it for the call."""
+    declared = inspect.signature(command).parameters
+    groups: dict[str, Any] = {
+        name: p.annotation for name, p in declared.items() if is_dataclass(p.annotation)
+    }
+    flat = [p for name, p in declared.items() if name not in groups]
+    flat += [p for group in groups.values() for p in inspect.signature(group).parameters.values()]
+
+    @wraps(command)
+    def call(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
+        command(**values)
+
+    signature = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])
+    call.__signature__ = signature  # type: ignore[attr-defined]
+    call.__annotations__ = {p.name: p.annotation for p in flat}
+    return call
+
+
+def given(**values: Any) -> dict[str, Any]:
+    """Keep the options that the user gave, so that defaults are stated once, in the library."""
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def column_names(values: list[str] | None) -> list[str]:
+    """Split ``A,B`` and repeated options alike. A name that holds a comma goes in double quotes."""
+    import csv
+
+    names = (name for row in csv.reader(values or (), skipinitialspace=True) for name in row)
+    return [name.strip() for name in names if name.strip()]
+
+
+def writable(path: Path, *inputs: str | None) -> Path:
+    """Refuse an output before the work is done, and never let it replace an input."""
+    if path.exists() and not path.is_file():
+        raise dm.InputError(f"Cannot write {path}: it is a folder or a device. Name a file.")
+    if any(source and Path(source).resolve() == path.resolve() for source in inputs):
+        raise dm.InputError(f"Cannot write {path}: it is also an input. Name another file.")
+    return path
+
+
+@dataclass
+class Reading:
+    """How to read a table."""
+
+    format: Annotated[
+        str | None,
+        Option(metavar="KIND", help="csv, tsv, jsonl, parquet or arrow, if the name does not say."),
+    ] = None
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="The text encoding, if not UTF-8.")
+    ] = None
+    delimiter: Annotated[
+        str | None, Option(metavar="CHAR", help="What separates cells; \\t for a tab.")
+    ] = None
+    decimal: Annotated[str | None, Option(metavar="CHAR", help="The decimal mark.")] = None
+    thousands: Annotated[str | None, Option(metavar="CHAR", help="The thousands mark.")] = None
+    day_first: Annotated[
+        bool | None,
+        Option("--day-first/--month-first", help="The order in dates such as 01/02/2025."),
+    ] = None
+
+    def open(self, source: str, progress: Callable[[int], None] | None) -> "Table":
+        return dm.open_table(source, progress=progress, **given(**vars(self)))
+
+
+@dataclass
+class Limits:
+    """Changes to the thresholds."""
+
+    warning_at: Annotated[
+        float | None, Option(metavar="RATIO", help="Warn from this many times the training MSE.")
+    ] = None
+    alert_at: Annotated[
+        float | None, Option(metavar="RATIO", help="Alert from this many times the training MSE.")
+    ] = None
+    threshold: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="Set any other threshold, such as min_rows=100."),
+    ] = None
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        known = {field.name: type(field.default) for field in fields(dm.Thresholds)}
+        changes = {}
+        for setting in self.threshold or ():
+            name, _, value = setting.partition("=")
+            if name not in known:
+                raise dm.InputError(f"No threshold is called {name!r}. Use: {', '.join(known)}.")
+            try:
+                changes[name] = known[name](value)
+            except ValueError:
+                kind = "a whole number" if known[name] is int else "a number"
+                raise dm.InputError(f"Threshold {name!r} needs {kind}, not {value!r}.") from None
+        return changes | given(warning=self.warning_at, alert=self.alert_at)
+
+    def on(self, monitor: "dm.Monitor | None") -> "dm.Thresholds":
+        """Apply the changes to a monitor's remembered thresholds, or to the defaults."""
+        changes = self.changes
+        return replace(monitor.status().thresholds if monitor else dm.Thresholds(), **changes)
+
+
+@dataclass
+class Reference:
+    """The baseline to compare with."""
+
+    name: Annotated[
+        str | None, Option("--name", metavar="NAME", help="Use this monitor's baseline.")
+    ] = None
+    baseline: Annotated[
+        str | None, Option(metavar="FILE", help="A baseline file, or a runs:/ or models:/ URI.")
+    ] = None
+    tracking_uri: TrackingUri = None
+    load_model: LoadModel = False
+
+    def load(self) -> "tuple[dm.Baseline, dm.Monitor | None]":
+        if self.name is not None and self.baseline is None:
+            monitor = dm.Monitor(self.name, self.tracking_uri, load_model=self.load_model)
+            return monitor.baseline(), monitor
+        if self.baseline is not None and self.name is None:
+            source = self.baseline if ":/" in self.baseline else Path(self.baseline)
+            return dm.resolve_baseline(source, self.tracking_uri, load_model=self.load_model), None
+        raise dm.InputError("Give either --name NAME or --baseline FILE.")
+
+
+@dataclass
+class Recorder:
+    """The monitor to write to, and where its alerts go."""
+
+    name: Name
+    tracking_uri: TrackingUri = None
+    notify: Annotated[
+        list[str] | None,
+        Option(
+            metavar="URL",
+            envvar="DRIFT_MONITOR_NOTIFY",
+            help="Send alerts to this Apprise URL. The variable keeps tokens out of `ps`.",
+        ),
+    ] = None
+    dashboard_url: Annotated[
+        str | None, Option(metavar="URL", help="The MLflow UI's address, for links in alerts.")
+    ] = None
+    load_model: LoadModel = False
+
+    def open(self, limits: Limits | None = None, **settings: Any) -> "dm.Monitor":
+        if limits and limits.changes:
+            settings["thresholds"] = limits.on(dm.Monitor(self.name, self.tracking_uri))
+        return dm.Monitor(
+            self.name,
+            self.tracking_uri,
+            alerts=self.notify or (),
+            load_model=self.load_model,
+            **given(dashboard_url=self.dashboard_url, **settings),
+        )

@@ -1,0 +1,158 @@
+"""Results on standard output; progress and failures on standard error; and the exit status."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from shutil import get_terminal_size
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+from typer import Exit
+
+from drift_monitor.errors import InputError, StoreError
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from drift_monitor.cli.options import Reading
+    from drift_monitor.tables import Table
+
+FAILED, BAD_INPUT, LEVEL_REACHED = 1, 2, 3
+#: Work that ends sooner than this many seconds shows no progress bar.
+PATIENCE = 0.5
+
+
+def safe(text: str) -> str:
+    """Remove credentials and control characters from a message, keeping its lines."""
+    from drift_monitor.report.wording import printable
+    from drift_monitor.tracking.secrets import scrub
+
+    return "\n".join(printable(line, 2000) for line in scrub(text).split("\n"))
+
+
+def say(text: str = "") -> None:
+    """Print a line as it is, unwrapped, so that a path or a command in it can be copied."""
+    print(safe(text), flush=True)
+
+
+def warn(text: str) -> None:
+    print(safe(text), file=sys.stderr, flush=True)
+
+
+def show(*pieces: "RenderableType", unwrapped: bool = False) -> None:
+    from rich.console import Console
+
+    from drift_monitor.report.display import WIDTH
+
+    console = Console(
+        width=min(get_terminal_size().columns, WIDTH) if sys.stdout.isatty() else WIDTH
+    )
+    with console.capture() as captured:
+        console.print(*pieces, soft_wrap=unwrapped)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
+
+
+def complain(error: Exception, *, source: str = "", debug_variable: str = "") -> int:
+    """Print one message for a failure, and return the exit status that it calls for."""
+    message, status = str(error), BAD_INPUT if isinstance(error, InputError) else FAILED
+    if hasattr(error, "format_message"):  # A usage error: its class depends on typer's version.
+        context = getattr(error, "ctx", None)
+        command = context.command_path if context else "drift-monitor"
+        message, status = f"{error.format_message()}\nTry '{command} --help'.", BAD_INPUT
+    elif isinstance(error, OSError) and error.strerror:
+        message = ": ".join(str(part) for part in (error.filename, error.strerror) if part)
+    elif not isinstance(error, InputError | StoreError | OSError):
+        message = f"{type(error).__name__}: {error}\nSet {debug_variable}=1 for the traceback."
+    named = source.rpartition("/")[2] in message
+    warn(f"Error: {message}" if named else f"Error: {source}: {message}")
+    return status
+
+
+@contextmanager
+def progress(
+    description: str, unit: str, total: int | None = None
+) -> Iterator[Callable[[int], None] | None]:
+    """Give a function that counts work done, and draws a bar once the work proves long."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    bar = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TextColumn(f"{{task.completed:,.0f}} {unit}"),
+        TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+    task, start = bar.add_task(safe(description), total=total), monotonic()
+
+    def advance(count: int) -> None:
+        bar.advance(task, count)
+        if monotonic() - start > PATIENCE:
+            bar.start()
+
+    try:
+        yield advance
+    finally:
+        if bar.live.is_started:
+            bar.stop()
+
+
+@contextmanager
+def opened(source: str, reading: "Reading", verb: str) -> Iterator["Table"]:
+    """Open a table whose reading shows progress."""
+    with progress(f"{verb} {source}", "rows read") as advance:
+        yield reading.open(source, advance)
+
+
+class Output:
+    """Prints a command's results, and remembers what its exit status must be."""
+
+    def __init__(self, as_json: bool, fail_on: str = "never") -> None:
+        self.as_json, self.fail_on = as_json, fail_on
+        self._statuses: set[int] = set()
+
+    def result(self, values: Mapping[str, Any], *, title: str = "", brief: bool = False) -> None:
+        """Print a result's ``to_dict()``: as JSON, in full, or in a line when there are many."""
+        from drift_monitor.analysis.assessment import LEVELS
+        from drift_monitor.report.cards import card_of
+
+        card = card_of(values, safe(title))
+        if card.status and self.fail_on != "never" and LEVELS[card.status] >= LEVELS[self.fail_on]:
+            self._statuses.add(LEVEL_REACHED)
+        if self.as_json:
+            self.json(values)
+            return
+        from drift_monitor.report.terminal import draw, one_line
+
+        show(one_line(card) if brief else draw(card), unwrapped=brief)
+
+    def json(self, values: Mapping[str, Any]) -> None:
+        print(json.dumps(values, allow_nan=False), flush=True)
+
+    def note(self, text: str = "") -> None:
+        """Print a line for people, which would spoil JSON."""
+        if not self.as_json:
+            say(text)
+
+    def fail(self, status: int) -> None:
+        self._statuses.add(status)
+
+    def each(self, sources: Sequence[str], work: Callable[[str], None]) -> None:
+        """Work through files. A bad one is reported, and holds up none of the others."""
+        for source in sources:
+            try:
+                work(source)
+            except BrokenPipeError:
+                raise
+            except (InputError, OSError) as error:
+                self.fail(complain(error, source=source if len(sources) > 1 else ""))
+
+    def finish(self) -> None:
+        """End the command. Work that was not done outranks a verdict on the rest."""
+        raise Exit(min(self._statuses, default=0))

@@ -1,0 +1,109 @@
+"""Chart scales. Positions are percentages of the plot, so a chart fits any screen."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+from drift_monitor.report.timeline import Key
+from drift_monitor.report.wording import number, utc
+
+Tick = tuple[float, str]
+
+MAX_TICKS = 8
+#: Room at the left and right edges, so that a mark there is not cut.
+MARGIN = 2.0
+#: Points closer than this cannot be told apart.
+RESOLUTION = 0.6
+
+_DAY = 86400
+_SECOND_STEPS = (1, 5, 15, 60, 300, 900, 3600, 10800, 21600, _DAY, 2 * _DAY, 7 * _DAY, 14 * _DAY)
+_MONTH_STEPS = (1, 2, 3, 6, 12, 24, 60, 120, 1200, 24000)
+
+
+class RatioAxis:
+    """A logarithmic vertical axis that covers ``values``, but stops at ``floor`` and ``ceiling``.
+
+    Values beyond sit on the edge: a millionfold error must not flatten everything else.
+    """
+
+    def __init__(self, values: Iterable[float], *, floor: float, ceiling: float) -> None:
+        held = [min(max(value, floor), ceiling) for value in values]
+        self.low, self.high = min(held), max(held)
+        pad = max(0.08 * math.log(self.high / self.low), 0.1)
+        self._bottom, self._top = math.log(self.low) - pad, math.log(self.high) + pad
+
+    def at(self, value: float) -> float:
+        return self._place(min(max(value, self.low), self.high))
+
+    def _place(self, value: float) -> float:
+        return round(100 * (self._top - math.log(value)) / (self._top - self._bottom), 2)
+
+    def ticks(self) -> list[Tick]:
+        powers = range(math.floor(math.log10(self.low)) - 1, math.ceil(math.log10(self.high)) + 1)
+        for leading in ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
+            values = (digit * 10.0**power for power in powers for digit in leading)
+            ticks = [(y, f"{number(v)}×") for v in values if 0 <= (y := self._place(v)) <= 100]
+            if len(ticks) <= MAX_TICKS:
+                break
+        return ticks
+
+
+class TimeAxis:
+    """Event time from left to right, or even steps when time would pile the batches up.
+
+    That happens when a folder is ingested at once, or a backfill lies years before the rest.
+    """
+
+    def __init__(self, batches: Sequence[Key], labels: Sequence[Key], *, even: bool) -> None:
+        times = [time for time, _ in (*batches, *labels)]
+        self._keys = sorted(batches or labels)
+        self.start, self.end = min(times), max(times)
+        places = {self._by_time(time) // RESOLUTION for time, _ in self._keys}
+        self.even = even or len(places) < 0.5 * len(self._keys) + 0.25
+
+    def _by_time(self, time: float) -> float:
+        return _spread(time - self.start, self.end - self.start)
+
+    def at(self, key: Key) -> float:
+        if not self.even:
+            return self._by_time(key[0])
+        index = bisect_left(self._keys, key)
+        if self._keys[index : index + 1] != [key]:  # Labels sit on the batch before them.
+            index = max(index - 1, 0)
+        return _spread(index, len(self._keys) - 1)
+
+    def ticks(self) -> list[Tick]:
+        if self.even or self.start == self.end:
+            keys = self._keys[:: math.ceil(len(self._keys) / 5)]
+            length = self.end - self.start
+            form = "%d %b %Y" if length > 3 * _DAY else "%d %b %H:%M"
+            return [(self.at(key), utc(key[0]).strftime(form).lstrip("0")) for key in keys]
+        return [(self._by_time(time), label) for time, label in _round_times(self.start, self.end)]
+
+
+def _spread(offset: float, length: float) -> float:
+    return round(MARGIN + (100 - 2 * MARGIN) * offset / length, 2) if length else 50.0
+
+
+def _round_times(start: float, end: float) -> list[Tick]:
+    """Return a few round moments between two times, with their labels."""
+    for step in _SECOND_STEPS:
+        if (end - start) / step < MAX_TICKS:
+            ticks: list[Tick] = []
+            for time in range(math.ceil(start / step) * step, math.floor(end) + 1, step):
+                when = utc(time)
+                clock = f"{when:%H:%M:%S}" if step < 60 else f"{when:%H:%M}"
+                ticks.append((time, clock if time % _DAY else f"{when.day} {when:%b}"))
+            return ticks
+    first, last = (12 * when.year + when.month - 1 for when in (utc(start), utc(end)))
+    step = next(step for step in _MONTH_STEPS if (last - first) / step <= MAX_TICKS)
+    months = (month for month in range(first, last + 1) if month % step == 0)
+    starts = (datetime(month // 12, month % 12 + 1, 1, tzinfo=UTC) for month in months)
+    return [
+        (when.timestamp(), f"{when:%b %Y}" if step < 12 else f"{when:%Y}")
+        for when in starts
+        if when.timestamp() >= start
+    ]

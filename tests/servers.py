@@ -8,6 +8,7 @@ import os
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
@@ -18,8 +19,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+import requests
 
-from drift_monitor.tracking.embedded import create_database
+from drift_monitor.tracking.embedded import create_database, database_uri
 
 
 def free_port():
@@ -43,10 +45,14 @@ def _empty_database():
     return folder / "mlflow.db"
 
 
-def fresh_store(folder):
+def fresh_store(folder, artifacts=None):
     """Return the URI of an empty SQLite store in `folder`. Copying skips the migrations."""
     Path(folder).mkdir(parents=True, exist_ok=True)
-    return f"sqlite:///{shutil.copy(_empty_database(), Path(folder).resolve())}"
+    path = Path(shutil.copy(_empty_database(), Path(folder).resolve()))
+    with contextlib.closing(sqlite3.connect(path)) as database, database:
+        default = artifacts or str(path.parent / "mlruns" / "0")
+        database.execute("UPDATE experiments SET artifact_location = ?", [default])
+    return database_uri(path)
 
 
 class MlflowServer:
@@ -55,7 +61,7 @@ class MlflowServer:
     def __init__(self, folder, backend=None, workers=1):
         self.folder = Path(folder).resolve()
         self.folder.mkdir(parents=True, exist_ok=True)
-        self.backend = backend or fresh_store(self.folder)
+        self.backend = backend or fresh_store(self.folder, "mlflow-artifacts:/0")
         self.workers = workers
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -106,7 +112,52 @@ class MlflowServer:
         self.kill()
 
 
-class Webhook:
+class _LocalServer:
+    def _listen(self, handler):
+        handler.log_message = lambda *_: None
+        self._closed = threading.Event()
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
+        self.port = self._server.server_port
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._closed.set()
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class Relay(_LocalServer):
+    """Passes requests on to a server. After `allowed` more it hangs up, losing the last answer."""
+
+    def __init__(self, target):
+        self.allowed = None
+        relay = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def forward(self):
+                if relay.allowed == 0:
+                    return
+                body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                headers = {"Content-Type": self.headers.get("Content-Type")}
+                answer = requests.request(
+                    self.command, target + self.path, data=body, headers=headers
+                )
+                relay.allowed = relay.allowed and relay.allowed - 1
+                if relay.allowed != 0:
+                    self.send_response(answer.status_code)
+                    self.end_headers()
+                    self.wfile.write(answer.content)
+
+            do_GET = do_POST = do_PUT = forward
+
+        self._listen(Handler)
+        self.url = f"http://127.0.0.1:{self.port}"
+
+
+class Webhook(_LocalServer):
     """Receives Apprise's JSON. Set `status` to refuse messages, or `delay` to answer late."""
 
     def __init__(self):
@@ -130,26 +181,12 @@ class Webhook:
                     self.end_headers()
                     self.wfile.write(b"ok")
 
-            def log_message(self, *_):
-                pass
-
-        self._closed = threading.Event()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.port = self._server.server_port
+        self._listen(Handler)
         self.url = f"json://127.0.0.1:{self.port}/hook"
 
     def wait(self, count, seconds=30):
         wait_until(lambda: len(self.messages) >= count, seconds)
         return self.messages
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._closed.set()
-        self._server.shutdown()
-        self._server.server_close()
 
 
 def postgres_programs():

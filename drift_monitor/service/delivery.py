@@ -1,0 +1,81 @@
+"""Sending through Apprise, with the target's URL kept out of every log and error."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+
+from drift_monitor.errors import InputError
+
+#: Apprise and urllib3 log whole URLs, tokens included.
+LEAKY_LOGGERS = ("apprise", "urllib3.connectionpool", "urllib3.connection", "urllib3.util.retry")
+_sending: ContextVar[bool] = ContextVar("inside Apprise", default=False)
+
+
+@cache
+def _install_filters() -> None:
+    for name in LEAKY_LOGGERS:
+        logging.getLogger(name).addFilter(lambda _: not _sending.get())
+
+
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    _install_filters()
+    token = _sending.set(True)
+    try:
+        yield
+    finally:
+        _sending.reset(token)
+
+
+class Target:
+    """One Apprise URL. ``label`` names it safely, by its place in the list and its scheme."""
+
+    def __init__(self, url: str, position: int) -> None:
+        from apprise import Apprise, AppriseAsset
+
+        self.url = url
+        # Without a limit of its own Apprise stays on this thread; its sockets still time out.
+        asset = AppriseAsset(
+            app_id="drift-monitor", app_desc="drift-monitor", async_mode=False, service_timeout=0
+        )
+        self._apprise = Apprise(asset=asset)
+        with _unlogged():
+            service = Apprise.instantiate(url, asset=asset) if isinstance(url, str) else None
+            if service is None or not self._apprise.add(service):
+                raise InputError(
+                    f"alerts[{position}] is not a URL that Apprise accepts, such as "
+                    "json://host/path or slack://TOKEN/#channel. (It may be secret, so it is "
+                    "not shown.)"
+                )
+        self.label = f"alerts[{position}] ({url.partition('://')[0].strip()})"
+
+    def send(self, title: str, body: str, status: str) -> bool:
+        """Send one message, and tell whether the target took it."""
+        from apprise import NotifyFormat, NotifyType
+
+        kinds = {"ok": NotifyType.SUCCESS, "info": NotifyType.INFO, "warning": NotifyType.WARNING}
+        kind = kinds.get(status, NotifyType.FAILURE)
+        with _unlogged():
+            # Declared as text, a category called <!channel> is escaped and pages nobody.
+            return bool(self._apprise.notify(body, title, kind, body_format=NotifyFormat.TEXT))
+
+
+def check_urls(urls: str | Iterable[str]) -> list[Target]:
+    """Return a target for each distinct URL, or raise InputError."""
+    listed = [urls] if isinstance(urls, str) else list(urls)
+    return [Target(url, i) for i, url in enumerate(listed) if url not in listed[:i]]
+
+
+def send(urls: Iterable[str], title: str, body: str, status: str) -> list[tuple[str, bool]]:
+    """Send once to each target, without the store. Return each one's label and success."""
+    return [(target.label, target.send(title, body, status)) for target in check_urls(urls)]
+
+
+def send_test(urls: Iterable[str], name: str) -> list[tuple[str, bool]]:
+    """Send a message that says it is a test."""
+    body = f"This is a test. Alerts of the drift monitor {name!r} will arrive here."
+    return send(urls, f"[TEST] {name}: alerts are set up", body, "info")

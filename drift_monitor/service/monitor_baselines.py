@@ -1,0 +1,173 @@
+"""Deciding the commits that change the baseline: a new one, labels, and their retraction."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from drift_monitor.analysis.assessment import Thresholds
+from drift_monitor.analysis.baseline import Baseline
+from drift_monitor.errors import InputError
+from drift_monitor.service import alerts
+from drift_monitor.service.monitor_batches import likeness
+from drift_monitor.service.monitor_results import LabelResult, label_result
+from drift_monitor.tables import open_table
+from drift_monitor.tracking.dashboard import charted
+from drift_monitor.tracking.index import key
+from drift_monitor.tracking.journal import Draft, noise_payload
+from drift_monitor.tracking.ledger import Commit
+
+
+def install(
+    draft: Draft,
+    baseline: Baseline,
+    current: Baseline | None,
+    *,
+    version: str | None,
+    follow: str | None,
+) -> bool:
+    """Fill in the commit that sets a baseline. Return False if the monitor has it already.
+
+    Setting it again does not undo what labels have taught since. Ω* starts anew only with another
+    geometry: a baseline that differs in its noise model alone keeps the sums.
+    """
+    facts = draft.facts
+    if current is not None and baseline.id in (facts.baseline_id, current.id):
+        draft.change(model_version=version or facts.model_version, follow=follow)
+        if draft.facts != facts:
+            message = (
+                f"The baseline is unchanged, and comes from {follow or version or 'a caller'}."
+            )
+            draft.record |= {"kind": "event", "message": message}
+        return False
+    restart = current is None or current.geometry_id != baseline.geometry_id
+    draft.payload = baseline.to_bytes()
+    draft.record |= {
+        "kind": "baseline",
+        "content": baseline.id,
+        "origin": version,
+        "restart": restart,
+        "message": f"Baseline {facts.baselines + 1}, fitted on {baseline.rows:,} rows.",
+    }
+    draft.change(
+        baseline=draft.seq,
+        baseline_id=baseline.id,
+        baselines=facts.baselines + 1,
+        model_version=version,
+        follow=follow,
+        labels=None,
+        heard=facts.heard or draft.now,
+        bad_times={},
+    )
+    lines = ["The labels that raised the alert were about the previous baseline."]
+    alerts.update(draft, alerts.compose(alerts.LABELS, "ok", "a new baseline was set", lines))
+    return True
+
+
+class Labels:
+    """Labelled rows on their way into a monitor."""
+
+    def __init__(
+        self, data: Any, batch_id: str | None, labels_id: str | None, timestamp: float | None
+    ) -> None:
+        self._table = open_table(data)
+        self._content = self._table.fingerprint()
+        self._batch_id, self._timestamp = batch_id, timestamp
+        self._id = labels_id or batch_id or f"labels@{self._content[:16]}"
+
+    def decide(self, draft: Draft, baseline: Baseline) -> LabelResult:
+        """Fill in the labels' commit, unless the ledger has them already."""
+        state, facts = draft.state, draft.facts
+        if earlier := state.find(key("labels", self._content)):
+            return label_result(earlier.record, duplicate=True)
+        if earlier := state.find(key("labels_id", self._id)):
+            raise InputError(
+                f"Labels {self._id!r} were added on {alerts.when(earlier.record['recorded'])} with "
+                "other content. If these are further rows, give them a labels_id of their own; "
+                "if they are a correction, retract the earlier labels first."
+            )
+        review = baseline.review_labels(self._table, Thresholds(**facts.thresholds))
+        batch = self._batch(draft, baseline)
+        about = batch.record if batch else {}
+        timestamp = about.get("timestamp", draft.now)
+        timestamp = timestamp if self._timestamp is None else self._timestamp
+        training_mse, realised = baseline.training_mse, review.realised_mse
+        draft.payload = noise_payload(review.baseline)
+        draft.extend("keys", [key("labels", self._content), key("labels_id", self._id)])
+        draft.record |= {
+            "kind": "labels",
+            "labels_id": self._id,
+            "batch_id": about.get("batch_id"),
+            "content": self._content,
+            "origin": self._table.location,
+            "timestamp": timestamp,
+            "status": review.status,
+            "training_mse": training_mse,
+            "review": review.to_dict(),
+            "previous": facts.labels,
+            "step": about.get("step", facts.steps),
+            "chart_time": timestamp,
+            "metrics": charted({"error/realised_mse": realised}, training_mse)
+            | charted({"error/realised_ratio": realised / (training_mse or 1)}, 1),
+        }
+        draft.change(labels=draft.seq)
+        result = label_result(draft.record)
+        # A handful of labels that contradict nothing are no evidence that the drift is over.
+        if result.status != "ok" or result.rows >= Thresholds(**facts.thresholds).min_rows:
+            alerts.update(draft, _alert(result), data_time=timestamp)
+        return result
+
+    def _batch(self, draft: Draft, baseline: Baseline) -> Commit | None:
+        """Return the batch that was named, or else the one that had exactly these rows."""
+        named = self._batch_id and draft.state.find(key("batch_id", self._batch_id))
+        return named or draft.state.find(likeness(baseline.check(self._table), baseline))
+
+
+def _alert(labels: LabelResult, preface: str = "") -> alerts.Alert:
+    whose = f" of batch {labels.batch_id}" if labels.batch_id else ""
+    lines = [
+        preface,
+        f"On {labels.rows:,} labelled rows{whose}, the realised MSE is {labels.realised_mse:.4g}. "
+        f"The projection was {labels.projected_mse:.4g}, and the training MSE is "
+        f"{labels.training_mse:.4g}.",
+    ]
+    findings = alerts.serious(labels.findings)
+    what = alerts.headline(findings) or "labels agree with the projection again"
+    lines += alerts.bullets(findings)
+    return alerts.compose(alerts.LABELS, labels.status, what, lines, alerts.causes_of(findings))
+
+
+def retract_labels(draft: Draft, labels_id: str) -> None:
+    """Fill in the commit that restores the noise model from before the latest labels."""
+    state = draft.state
+    labels = state.find(key("labels_id", labels_id))
+    if labels is None:
+        raise InputError(f"There are no labels {labels_id!r}. The monitor's history lists the ids.")
+    record = labels.record
+    draft.extend("forget", [key("labels", record["content"]), key("labels_id", labels_id)])
+    draft.record |= {
+        "kind": "retraction",
+        "retracts": labels.seq,
+        "labels_id": labels_id,
+        "step": record["step"],
+        "chart_time": record["chart_time"],
+        "metrics": {"status/labels_retracted": 1},
+    }
+    chain = draft.facts.labels
+    if chain != labels.seq:
+        later = []
+        while chain is not None and chain > labels.seq:
+            later.append(state.ledger.read(chain).record["labels_id"])
+            chain = state.ledger.read(chain).record["previous"]
+        if chain == labels.seq:
+            raise InputError(
+                f"Later labels have built on {labels_id!r}. Retract them first, starting with "
+                f"{later[0]!r}, and add them again afterwards."
+            )
+        return  # They taught an earlier baseline, so only their id and content are freed.
+    draft.change(labels=record["previous"], bad_times=draft.facts.bad_times | {alerts.LABELS: 0})
+    preface = f"Labels {labels_id} were retracted."
+    if draft.facts.labels is None:
+        alert = alerts.compose(alerts.LABELS, "ok", "the labels were retracted", [preface])
+    else:
+        alert = _alert(label_result(state.ledger.read(draft.facts.labels).record), preface)
+    alerts.update(draft, alert)

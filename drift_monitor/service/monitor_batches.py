@@ -1,0 +1,304 @@
+"""Deciding the commit for a batch, or for its retraction."""
+
+from __future__ import annotations
+
+import math
+import posixpath
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from drift_monitor.analysis.assessment import LEVELS, Assessment, Finding, Thresholds, worst
+from drift_monitor.analysis.baseline import Baseline
+from drift_monitor.analysis.segments import SegmentAssessment, Segments
+from drift_monitor.analysis.summary import Summary
+from drift_monitor.errors import InputError
+from drift_monitor.service import alerts
+from drift_monitor.service.monitor_results import (
+    IngestResult,
+    assess_sums,
+    batch_of,
+    ingest_result,
+    segments_of,
+    worst_status,
+)
+from drift_monitor.tables import Table, open_table
+from drift_monitor.tracking.dashboard import batch_metrics, status_metrics
+from drift_monitor.tracking.index import key
+from drift_monitor.tracking.journal import Draft, read_position
+from drift_monitor.tracking.ledger import Commit, digest
+from drift_monitor.tracking.secrets import scrub
+from drift_monitor.tracking.state import Facts, State
+from drift_monitor.tracking.sums import merge
+
+#: How far back small batches look for enough rows.
+MAX_RECENT = 200
+
+
+def lookback(facts: Facts) -> int:
+    """Return how many earlier batches a small one may be pooled with."""
+    return min(MAX_RECENT, int(2 * Thresholds(**facts.thresholds).min_rows))
+
+
+def likeness(assessment: Assessment, baseline: Baseline) -> int:
+    """Return a key that a batch shares with the same rows, labelled and in any order."""
+    figures = assessment.rows, assessment.rows_used, f"{assessment.ols.leverage or 0:.8e}"
+    return key("likeness", (baseline.geometry_id, figures))
+
+
+class Batch:
+    """Rows on their way into a monitor. They are read once, however many races are lost."""
+
+    def __init__(
+        self,
+        data: Any,
+        batch_id: str | None,
+        timestamp: float | None,
+        origin: str | None,
+        fingerprint: str | None,
+        *,
+        positioned: bool,
+    ) -> None:
+        self._timestamp = timestamp
+        self._named = batch_id is not None
+        self._table: Table | None = None
+        self._sums: Summary | Segments | None = None
+        self._summed_for: object = None
+        #: Set for a whole file given by hand, which a daemon may be watching as well.
+        self._file: dict[str, Any] | None = None
+        if isinstance(data, Summary | Segments):
+            self._sums = data
+            self._content = fingerprint or digest(data.to_bytes())
+        else:
+            self._table = table = open_table(data)
+            self._content = fingerprint or table.fingerprint()
+            if origin is None and table.location is not None:
+                origin = table.location
+                if not positioned:
+                    self._file = {"size": table.size, "fingerprint": self._content}
+        self._origin = origin and scrub(origin, origin)
+        label = posixpath.basename(self._origin or "")[-100:] or "table"
+        self._id = batch_id or f"{label}@{digest(repr((origin, self._content)).encode())[:16]}"
+
+    def decide(self, draft: Draft, baseline: Baseline) -> IngestResult:
+        """Fill in the batch's commit, unless the ledger has the batch already."""
+        state, facts = draft.state, draft.facts
+        if earlier := self._earlier(state, baseline, facts):
+            window, total = state.sums.latest(facts.window), state.sums.total
+            judged = assess_sums(baseline, facts, window, total)
+            return ingest_result(earlier.record, *judged, duplicate=True)
+
+        summary, segments = self._summarize(baseline, facts)
+        thresholds = Thresholds(**facts.thresholds)
+        batch = baseline.assess(summary, thresholds, recent=_recent(state, facts, summary))
+        keys = [key("batch_id", self._id), likeness(batch, baseline)]
+        if self._origin:
+            keys.append(key("origin", self._origin))
+        if (twin := state.find(key("content", self._content))) is None:
+            keys.append(key("content", self._content))
+        elif summary.rows:
+            batch = batch.with_findings(_repeated(twin))
+        parts = baseline.assess_segments(segments, thresholds) if segments is not None else []
+        window, total = assess_sums(
+            baseline,
+            facts,
+            merge([state.sums.latest(facts.window - 1), summary]),
+            merge([state.sums.total, summary]),
+        )
+        assert window is not None
+        assert total is not None
+
+        status = worst_status(batch.status, *(worst(part.assessment.findings) for part in parts))
+        alerting = facts.alerting_batches + (LEVELS[status] == LEVELS["alert"])
+        timestamp = draft.now if self._timestamp is None else self._timestamp
+        draft.change(steps=facts.steps + 1, alerting_batches=alerting, heard=draft.now)
+        draft.payload = summary.to_bytes()
+        draft.extend("keys", keys)
+        draft.record |= {
+            "kind": "batch",
+            "batch_id": self._id,
+            "content": self._content,
+            "origin": self._origin,
+            "timestamp": timestamp,
+            "status": status,
+            "model_version": facts.model_version,
+            "assessment": batch.to_dict(),
+            "segments": [[part.segment, part.assessment.to_dict()] for part in parts],
+            "likeness": keys[1],
+            "step": facts.steps + 1,
+            "chart_time": timestamp,
+            "metrics": batch_metrics(batch, window, total)
+            | status_metrics(status, alerting, facts.baselines),
+        }
+        if self._file is not None:
+            draft.move(f"file:{self._origin}", self._file)
+        arrived = [f"Batch {self._id} has arrived."]
+        alerts.update(
+            draft, alerts.compose(alerts.SILENCE, "ok", "data is arriving again", arrived)
+        )
+        alerts.update(draft, _alert(draft.record, batch, parts), data_time=timestamp)
+        return ingest_result(draft.record, window, total, duplicate=False)
+
+    def _earlier(self, state: State, baseline: Baseline, facts: Facts) -> Commit | None:
+        """Return the commit that has counted these rows, if any has."""
+        earlier = state.find(key("batch_id", self._id))
+        if earlier is None:
+            return None if self._named or self._file is None else self._read_by_daemon(state)
+        if earlier.record["content"] == self._content or self._replays(earlier, baseline):
+            return earlier
+        raise InputError(
+            f"Batch {self._id!r} was ingested on {alerts.when(earlier.record['recorded'])} with "
+            "other content. Give these rows another batch id, or retract that batch first."
+        )
+
+    def _read_by_daemon(self, state: State) -> Commit | None:
+        """Return the last piece of this very file, if it was ingested under other ids."""
+        piece = state.find(key("origin", self._origin))
+        if piece is None:
+            return None
+        position = read_position(state, f"file:{self._origin}")
+        if position.version is None or state.ledger.read(position.version).kind == "event":
+            return None
+        return piece if (position.value or {}).get("fingerprint") == self._content else None
+
+    def _replays(self, earlier: Commit, baseline: Baseline) -> bool:
+        """Tell whether a ready summary is an earlier one, merged in another order."""
+        if self._table is not None or self._sums is None:
+            return False
+        new = self._sums.total if isinstance(self._sums, Segments) else self._sums
+        old = earlier.summary
+        if new.rows != old.rows:
+            return False
+        if not new.geometry_id == old.geometry_id == baseline.geometry_id:
+            return True  # Sums in other coordinates have only their rows in common.
+        a, b = baseline.assess(new), baseline.assess(old)
+        return (
+            a.rows_used == b.rows_used
+            and math.isclose(a.ols.leverage or 0, b.ols.leverage or 0, rel_tol=1e-9)
+            and [d.rows for d in a.missing_directions] == [d.rows for d in b.missing_directions]
+        )
+
+    def _summarize(self, baseline: Baseline, facts: Facts) -> tuple[Summary, Segments | None]:
+        wanted = baseline.geometry_id, facts.segments, facts.max_segments
+        if self._table is not None and self._summed_for != wanted:
+            self._summed_for = wanted
+            if facts.segments is None:
+                self._sums = baseline.summarize(self._table)
+            else:
+                self._sums = baseline.summarize_segments(
+                    self._table, facts.segments, max_segments=facts.max_segments
+                )
+        sums = self._sums
+        assert sums is not None
+        summary = sums.total if isinstance(sums, Segments) else sums
+        if summary.geometry_id != baseline.geometry_id:
+            raise InputError(
+                "This summary was made with another baseline than the monitor's. "
+                "Summarise the rows again with monitor.baseline()."
+            )
+        if not isinstance(sums, Segments) or facts.segments is None:
+            return summary, None
+        if len(sums.parts) > facts.max_segments + 1:  # One more holds all the other values.
+            raise InputError(
+                f"The summary has {len(sums.parts)} segments, and the monitor keeps at most "
+                f"{facts.max_segments}. Summarise with max_segments={facts.max_segments}."
+            )
+        return summary, sums
+
+
+def _recent(state: State, facts: Facts, summary: Summary) -> Summary | None:
+    """Pool a batch that has too few rows with as few of those before it as make enough."""
+    enough, pooled = Thresholds(**facts.thresholds).min_rows, summary
+    if not 0 < summary.rows_used < enough:
+        return None
+    for commit in islice(state.sums.newest_first(), lookback(facts)):
+        pooled = pooled + commit.summary
+        if pooled.rows_used >= enough:
+            return pooled
+    return None
+
+
+def _repeated(twin: Commit) -> Finding:
+    message = (
+        f"This batch has the same content as batch {twin.record['batch_id']!r}. "
+        "Check whether the job that produces it is stuck."
+    )
+    return Finding("repeated_batch", "warning", [], message)
+
+
+def _segment_findings(batch: Assessment, parts: list[SegmentAssessment]) -> Iterator[Finding]:
+    """Yield each segment's worst finding that the whole batch does not show as strongly."""
+    shown = {
+        finding.kind: LEVELS[finding.severity] for finding in alerts.serious(batch.findings)[::-1]
+    }
+    for part in parts:
+        findings = alerts.serious(part.assessment.findings)
+        news = next((f for f in findings if LEVELS[f.severity] > shown.get(f.kind, 0)), None)
+        if news is not None:
+            message = f"Segment {part.segment!r}: {news.message}"
+            yield Finding("segment", news.severity, [str(part.segment)], message)
+
+
+def _alert(
+    record: dict[str, Any], batch: Assessment, parts: list[SegmentAssessment], preface: str = ""
+) -> alerts.Alert:
+    """Say what happened in a batch, how much, and in which columns."""
+    findings = alerts.serious([*batch.findings, *_segment_findings(batch, parts)])
+    lines = [
+        preface,
+        f"Batch {record['batch_id']} ({alerts.when(record['timestamp'])}), {batch.rows:,} rows.",
+    ]
+    if batch.projected_mse is not None and batch.error_ratio is not None:
+        doubt = (
+            "" if batch.reliable else " The estimate is unreliable: real error may be far higher."
+        )
+        lines.append(
+            f"Projected MSE {batch.projected_mse:.4g}, {batch.error_ratio:.3g} times the "
+            f"training MSE.{doubt}"
+        )
+    if record["status"] == "ok":
+        lines.append("Only labels can show whether the model's real error is back to normal too.")
+        return alerts.compose(alerts.BATCHES, "ok", "the projection is back to normal", lines)
+    lines += alerts.bullets(findings)
+    if batch.causes and any(finding.kind == "projected_error" for finding in findings):
+        shares = (f"{cause.column} ({cause.share:.0%})" for cause in batch.causes[:3])
+        lines.append(f"Largest shares of the rise: {', '.join(shares)}.")
+    what = "no usable rows" if batch.status == "no_data" else alerts.headline(findings)
+    return alerts.compose(alerts.BATCHES, record["status"], what, lines, alerts.causes_of(findings))
+
+
+def retract(draft: Draft, batch_id: str) -> None:
+    """Fill in the commit that takes a batch out of every sum, and frees its id and content."""
+    state = draft.state
+    batch = state.find(key("batch_id", batch_id))
+    if batch is None:
+        raise InputError(
+            f"There is no batch {batch_id!r} to retract: it was never ingested, or is already "
+            "retracted. The monitor's history lists the ids."
+        )
+    record = batch.record
+    own = [key("batch_id", batch_id), key("content", record["content"]), record["likeness"]]
+    draft.extend("forget", (one for one in own if state.index.find(one) == batch.seq))
+    draft.extend("forget", [key("origin", record["origin"])] if record["origin"] else [])
+    draft.record |= {
+        "kind": "retraction",
+        "retracts": batch.seq,
+        "batch_id": batch_id,
+        "step": record["step"],
+        "chart_time": record["timestamp"],
+        "metrics": {"status/retracted": 1},
+    }
+    # Adding up now means that a commit that could not be applied is never written.
+    latest = next(state.sums.without(batch.seq).newest_first(), None)
+    was_latest = batch.seq in state.sums and (latest is None or latest.seq < batch.seq)
+    time = min(record["timestamp"], record["recorded"])
+    if was_latest or time == draft.facts.bad_times.get(alerts.BATCHES):
+        preface = f"Batch {batch_id} was retracted."
+        draft.change(bad_times=draft.facts.bad_times | {alerts.BATCHES: 0})
+        if latest is None:
+            alert = alerts.compose(alerts.BATCHES, "ok", "the batch was retracted", [preface])
+            alerts.update(draft, alert)
+        else:
+            now = latest.record
+            alert = _alert(now, batch_of(now), segments_of(now), preface)
+            alerts.update(draft, alert, data_time=now["timestamp"])

@@ -28,10 +28,12 @@ class Thresholds:
     alert: float = 1.5
     extrapolation_warning: float = 0.25
     extrapolation_alert: float = 0.5
+    #: How much a lost direction must have moved the prediction in training.
+    collapse_warning: float = 0.25
     missing_direction_alert: float = 0.01
     missing_values_warning: float = 0.01
     missing_values_alert: float = 0.05
-    min_rows: int = 30
+    min_rows: float = 30
     #: A count or a share matters only if chance would produce it less often than this.
     chance: float = 0.002
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from drift_monitor.analysis.models import Adapter
-from drift_monitor.core.arrays import Codes, Indices, Mask, Matrix, Sums, Vector
+from drift_monitor.core.arrays import Codes, Indices, Matrix, Sums, Vector
 from drift_monitor.errors import InputError
 from drift_monitor.tables import (
     MAX_MAGNITUDE,
@@ -179,7 +179,7 @@ class Features:
         null = np.hstack([~np.isfinite(rows.inputs[:, suspects]), rows.input_codes < 0])
         nulls = np.zeros(len(self.input_names), dtype=np.int64)
         nulls[np.r_[suspects, rows.inputs.shape[1] : len(nulls)]] = np.count_nonzero(null, axis=0)
-        any_null: Mask = null.any(axis=1)
+        any_null = np.asarray(null.any(axis=1))
         unseen = rows.input_codes == self.input_levels
         dropped = any_null if direct else ~np.isfinite(rows.numeric[:, ~sound]).all(axis=1)
         quality = {

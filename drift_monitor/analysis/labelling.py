@@ -93,7 +93,7 @@ def suggest(reference: Reference, table: Table, k: int, keep: Sequence[str]) -> 
     chosen = selection.chosen
     rows = pd.DataFrame(text[chosen, unseen.shape[1] :], columns=keep)
     rows.insert(0, "row", positions[chosen])
-    rows["missing_direction"] = breaks[chosen].any(axis=1) | unseen[chosen].any(axis=1)
+    rows["missing_direction"] = np.asarray(breaks[chosen].any(axis=1) | unseen[chosen].any(axis=1))
     reduction = max(1 - selection.after / selection.before, 0) if selection.before else 0.0
     return LabelPlan(
         rows=rows,

@@ -59,7 +59,7 @@ class Reference:
     def standard_errors(self) -> Vector:
         """The standard error of each coefficient of the raw design."""
         root = self.coefficient_root
-        variance = np.sum((root @ self.geometry.meat) * root, axis=1) / self.geometry.n
+        variance: Vector = np.sum((root @ self.geometry.meat) * root, axis=1) / self.geometry.n
         return np.sqrt(np.maximum(variance, 0))
 
     @cached_property

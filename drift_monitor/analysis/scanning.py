@@ -66,7 +66,7 @@ class Scan:
         # Leverage if the columns were uncorrelated, which is all that sampling needs.
         distance = np.einsum("ij,ij->i", dense, dense)
         for shares, codes in zip(geometry.level_shares, rows.codes.T, strict=True):
-            distance += np.append(1 / shares, geometry.n)[codes]
+            distance += (1 / np.maximum(np.append(shares, 0), 1 / geometry.n))[codes]
         importance = 1 + distance / (dense.shape[1] + layout.levels.sum())
         priority = importance / uniform(rows.positions)
         return Scanned(sums, self._sample.offer(priority, importance, numeric, rows.codes))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,6 +15,7 @@ from drift_monitor.analysis.features import Encoded
 from drift_monitor.analysis.reference import Reference
 from drift_monitor.analysis.scanning import Scan, Scanned
 from drift_monitor.analysis.summary import Summary, Unseen
+from drift_monitor.core.arrays import Sums
 from drift_monitor.core.noise import NoiseModel
 from drift_monitor.errors import InputError
 from drift_monitor.tables import Block, Table
@@ -59,8 +61,12 @@ class Segments:
     def assess(
         self, assess: Callable[[Summary, Thresholds], Assessment], thresholds: Thresholds
     ) -> list[SegmentAssessment]:
-        """Assess each part, worst first. The parts share one batch's allowance for chance."""
-        shared = replace(thresholds, chance=thresholds.chance / max(len(self.parts), 1))
+        """Assess each part, worst first. The parts share one batch's allowance for chance.
+
+        Whatever describes a segment is constant inside it, so lost rank is only information.
+        """
+        chance = thresholds.chance / max(len(self.parts), 1)
+        shared = replace(thresholds, chance=chance, collapse_warning=sys.float_info.max)
         results = [
             SegmentAssessment(name, assess(part, shared)) for name, part in self.parts.items()
         ]
@@ -75,7 +81,8 @@ class Segments:
 
     def to_bytes(self) -> bytes:
         """Return the summaries as one checksummed archive."""
-        metas, arrays = [], {}
+        metas = []
+        arrays: Sums = {}
         for index, summary in enumerate([self.total, *self.parts.values()]):
             meta, sums = summary.to_parts()
             metas.append(meta)

@@ -12,6 +12,10 @@ EPSILON = 2.0**-52
 EPSILON32 = 2.0**-23
 
 
+def _triangle(rows: Matrix) -> Matrix:
+    return np.asarray(np.linalg.qr(rows, mode="r"))
+
+
 @dataclass(frozen=True)
 class Factor:
     """R of the QR factorisation of √w · [1, numerics − origin, dummies, y − origin]."""
@@ -28,7 +32,7 @@ class Factor:
 
     def __add__(self, other: "Factor") -> "Factor":
         stacked = np.vstack([self.root, other.about(self.origin)])
-        return Factor(np.linalg.qr(stacked, mode="r"), self.origin, self.rows + other.rows)
+        return Factor(_triangle(stacked), self.origin, self.rows + other.rows)
 
 
 def factor_rows(
@@ -45,7 +49,7 @@ def factor_rows(
     block[:, 1 + k : -1] = codes[:, owner] == dummies - offsets[owner]
     block -= origin
     block *= np.sqrt(weights)[:, None]
-    return Factor(np.linalg.qr(block, mode="r"), origin, n)
+    return Factor(_triangle(block), origin, n)
 
 
 @dataclass(frozen=True)
@@ -105,7 +109,7 @@ def solve(
         root[0, 1:-1] = 0
         centre, unit = np.concatenate([[0], mean[1:-1]]), scale[:-1]
     else:
-        root = np.linalg.qr(root[:, 1:], mode="r")
+        root = _triangle(root[:, 1:])
         centre, unit = np.zeros(width - 2), size[1:-1]
     layout = Layout(intercept, mean[numeric], scale[numeric], levels, centre, unit)
     design, target = root[:-1, :-1] / unit, root[:-1, -1]

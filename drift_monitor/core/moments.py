@@ -53,7 +53,7 @@ class Moments:
     @property
     def mean(self) -> Vector:
         """The mean of each basic coordinate; for a slot, its share of the rows."""
-        return self.basic[0]
+        return self.basic[0, :]
 
     @cached_property
     def covariance(self) -> Matrix:

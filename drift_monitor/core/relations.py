@@ -110,7 +110,7 @@ class Relations:
             if self.single[columns[j]]:
                 same |= to_single(value) == centre[j]
             z[same, j] = 0
-        residuals = z @ self.functions[1 + columns] + self.functions[0]
+        residuals: Matrix = z @ self.functions[1 + columns] + self.functions[0]
         tied = self.members[len(self.single) :]
         for c in np.flatnonzero(tied.any(axis=1)):
             residuals += self.functions[layout.offsets[c] + codes[:, c]]

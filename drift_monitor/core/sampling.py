@@ -21,7 +21,7 @@ def uniform(positions: Indices) -> Vector:
     bits = (positions.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return ((bits >> np.uint64(11)).astype(np.int64) + 1) * 2.0**-53
+    return np.asarray(((bits >> np.uint64(11)).astype(np.int64) + 1) * 2.0**-53)
 
 
 class Reservoir:

@@ -33,6 +33,7 @@ def _directions(omega: Matrix) -> tuple[Matrix, Matrix]:
 
 
 def _solve(omega: Matrix | None, right: Matrix) -> Matrix:
+    right = np.asarray(right, dtype=float)
     if omega is None:
         return right
     whitener, _ = _directions(np.asarray(omega, dtype=float))

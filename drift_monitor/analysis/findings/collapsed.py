@@ -10,8 +10,6 @@ from drift_monitor.analysis.evidence import Evidence
 from drift_monitor.analysis.wording import count, listing
 from drift_monitor.core.collapse import Collapse
 
-# A lost direction matters if it moved the prediction by this many MSEs in training.
-_MATTERS = 0.25
 _MOST_NAMED = 10
 
 #: What was lost, in words; its design columns; and the variance that it gave the prediction.
@@ -24,12 +22,14 @@ def collapsed_directions(evidence: Evidence, collapse: Collapse) -> Iterator[Fin
         return
     losses = [*_stuck(evidence, collapse), *_levels(evidence), *_relations(evidence, collapse)]
     losses.sort(key=lambda loss: -loss[2])
-    harmful = [loss for loss in losses if loss[2] > _MATTERS * evidence.mse]
+    harmful = [
+        loss for loss in losses if loss[2] / evidence.mse > evidence.thresholds.collapse_warning
+    ]
     for group, matters in ((harmful, True), (losses[len(harmful) :], False)):
         if not group:
             continue
         columns = evidence.reference.features.in_table_order([j for loss in group for j in loss[1]])
-        advice = "That hardly affects the prediction."
+        advice = "That alone does no harm."
         if matters:
             advice = "The prediction depends on that: check for a stale feed or a default value."
         yield Finding(

@@ -14,7 +14,7 @@ _LEAST_SHARE = 0.01
 _LEAST_WORTH = 0.05
 # A change of scale by the first factor is looked into, and by the second needs no other sign.
 # By the third, it is an alert for any column that has an effect at all.
-_NOTICED, _PLAIN, _GROSS = 1.5, 10, 30
+_NOTICED, _PLAIN, _GROSS = 1.5, 8, 30
 
 
 def extrapolation(evidence: Evidence) -> Iterator[Finding]:
@@ -67,7 +67,7 @@ def _rescaled(evidence: Evidence) -> Iterator[Finding]:
     sums = evidence.summary.sums
     live = ~reference.relations.constant & ((sums["lowest"] != 0) | (sums["highest"] != 0))
     moved = (after >= _NOTICED * before) | (before >= _NOTICED * after)
-    for j in np.flatnonzero(live & moved):
+    for j in np.flatnonzero(live & moved).tolist():
         factor = max(float(after[j] / before[j]), 1e-150)
         size = max(factor, 1 / factor)
         harm = (reference.geometry.slopes[j] * (after[j] - before[j])) ** 2 / evidence.mse
@@ -105,10 +105,15 @@ def _all_rows_moved(evidence: Evidence, j: int, factor: float) -> bool:
     if factor > 1:
         usual = max(1 - reference.profile.modal[j], 0.1)
         return _left_range(evidence, j, usual / 2, rows)
-    below = reference.profile.share_below(j, max(-sums["lowest"][j], sums["highest"][j]))
     gross = factor <= 1 / _GROSS and rows >= limits.min_rows
     draws = rows if gross else evidence.independent_rows(j)
-    return bool(below**draws < limits.chance / len(sums["lowest"]))
+    return bool(_share_below(evidence, j) ** draws < limits.chance / len(sums["lowest"]))
+
+
+def _share_below(evidence: Evidence, j: int) -> float:
+    """Return the share of training values that are no larger than the batch's largest."""
+    largest = max(-evidence.sum("lowest")[j], evidence.sum("highest")[j])
+    return evidence.reference.profile.share_below(j, largest)
 
 
 def _left_range(evidence: Evidence, j: int, least: float, draws: float) -> bool:
@@ -124,7 +129,7 @@ def _close(value: float, factor: float) -> bool:
 
 
 def _same_shape_elsewhere(evidence: Evidence, j: int, factor: float) -> bool:
-    """Return whether mean and spread changed by one factor, taking values out of the range."""
+    """Return whether mean and spread changed by one factor, to where training hardly went."""
     training, batch = evidence.reference.moments, evidence.moments
     origin = training.layout.centre[j] / training.layout.scale[j]
     mean, spread = origin + training.mean[1 + j], training.spread[1 + j]
@@ -133,7 +138,10 @@ def _same_shape_elsewhere(evidence: Evidence, j: int, factor: float) -> bool:
         and abs(mean) > spread / 2  # Around zero, a new unit looks just like a new variance.
         and _close((origin + batch.mean[1 + j]) / mean, factor)
         and _close(batch.spread[1 + j] / spread, factor)
-        and _left_range(evidence, j, 0.05, evidence.independent_rows(j))
+        and (
+            _left_range(evidence, j, 0.05, evidence.independent_rows(j))
+            or (_share_below(evidence, j) < 0.05 and _all_rows_moved(evidence, j, factor))
+        )
     )
 
 

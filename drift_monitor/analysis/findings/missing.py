@@ -28,6 +28,10 @@ def _statement(reference: Reference, group: int) -> str:
     return wording.relation(reference, relations.functions[:, indices[0]])
 
 
+def _by_share(evidence: Evidence, share: float) -> Severity:
+    return "alert" if share >= evidence.thresholds.missing_direction_alert else "warning"
+
+
 def rank_deficient_training(reference: Reference) -> Iterator[Finding]:
     """Say which relations make Ω̃ singular."""
     relations, geometry = reference.relations, reference.geometry
@@ -65,13 +69,10 @@ def broken_relations(evidence: Evidence) -> Iterator[Found]:
     directions.sort(key=lambda direction: -direction.rows)
 
     rows = int(evidence.sum("broken_rows"))
-    share = rows / evidence.rows
-    severity: Severity = (
-        "alert" if share >= evidence.thresholds.missing_direction_alert else "warning"
-    )
+    severity = _by_share(evidence, rows / evidence.rows)
     # Rare levels of two categoricals can coincide in training by luck. Each such coincidence
     # shows as a row of leverage 1, and their number predicts how often the next one comes.
-    numerics = relations.members[: len(relations.constant)].any(axis=0)
+    numerics = relations.members[: len(relations.constant)].sum(axis=0)
     lucky, n = reference.profile.self_fitted, reference.geometry.n
     among_levels = not any(numerics[relations.groups[g][0]] for g in np.flatnonzero(broken))
     if among_levels and 0 < lucky < n and not evidence.beyond_chance(rows, evidence.rows, lucky, n):
@@ -95,15 +96,10 @@ def unseen_categories(evidence: Evidence) -> Iterator[Found]:
         if not rows:
             continue
         severity: Severity = "info"
-        if evidence.beyond_chance(rows, total, rare, n, tests=len(columns)):
-            excess = rows / total - rare / n
-            severity = (
-                "alert" if excess >= evidence.thresholds.missing_direction_alert else "warning"
-            )
-            if rare and excess < rare / n:  # The rate itself is only roughly known.
-                severity = (
-                    "warning" if excess >= evidence.thresholds.missing_direction_alert else "info"
-                )
+        # Levels seen once estimate the rate of new ones, with about three times a count's variance.
+        known = (rare / 3, n / 3) if rare else (0, n)
+        if evidence.beyond_chance(rows, total, *known, tests=len(columns)):
+            severity = _by_share(evidence, rows / total - rare / n)
         names = evidence.summary.unseen.get(column.name, {})
         complete = sum(names.values()) == rows
         quoted = [repr(name) for name in list(names)[:_MOST_NAMED]]
@@ -124,7 +120,7 @@ def unseen_categories(evidence: Evidence) -> Iterator[Found]:
         if severity == "info":
             advice = "That is no more than chance and training's rare levels explain."
         for name in list(names)[:_MOST_NAMED]:
-            if known := column.near_miss(name):
-                advice = f"{name!r} differs from {known!r} only in letter case: fix the spelling."
+            if level := column.near_miss(name):
+                advice = f"{name!r} differs from {level!r} only in letter case: fix the spelling."
                 break
         yield Finding("unseen_category", severity, [column.name], f"{found}. {advice}"), directions

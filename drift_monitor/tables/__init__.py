@@ -10,11 +10,11 @@ from drift_monitor.tables.limits import (
     MAX_ROW_BYTES,
     MAX_UNSEEN_NAMES,
 )
-from drift_monitor.tables.opening import open_table, part_of
+from drift_monitor.tables.opening import file_format, open_table
 from drift_monitor.tables.schema import Column, Schema
 from drift_monitor.tables.sources import redact
-from drift_monitor.tables.table import Table, overflow_error
-from drift_monitor.tables.times import describe_value, timed_batches
+from drift_monitor.tables.table import Table, overflow_error, timed_batches
+from drift_monitor.tables.times import describe_value, to_timestamps
 
 __all__ = [
     "MAX_DESIGN_WIDTH",
@@ -28,11 +28,12 @@ __all__ = [
     "Schema",
     "Table",
     "describe_value",
+    "file_format",
     "infer_schema",
     "map_blocks",
     "open_table",
     "overflow_error",
-    "part_of",
     "redact",
     "timed_batches",
+    "to_timestamps",
 ]

@@ -19,7 +19,7 @@ Values: TypeAlias = NDArray[Any] | pa.Array
 
 _DTYPES = {
     pa.from_numpy_dtype(dtype).id: dtype
-    for dtype in map(np.dtype, "i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8".split())
+    for dtype in map(np.dtype, ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"])
 }
 
 
@@ -96,7 +96,7 @@ def from_objects(objects: Sequence[Any] | NDArray[Any]) -> pa.Array:
 
 
 def _mixed(objects: Sequence[Any] | NDArray[Any], array: pa.Array) -> bool:
-    return len({type(objects[row]) for row in np.flatnonzero(~nulls(array))}) > 1
+    return len({type(objects[row]) for row in np.flatnonzero(~nulls(array)).tolist()}) > 1
 
 
 def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:

@@ -4,7 +4,7 @@ import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -13,14 +13,15 @@ from numpy.typing import NDArray
 
 from drift_monitor.core.arrays import Codes, Matrix, Vector
 from drift_monitor.tables import arrays, totals
+from drift_monitor.tables.cells import CellError
 from drift_monitor.tables.copying import copy_slab, slabs
 from drift_monitor.tables.levels import Encoder, to_keys
 from drift_monitor.tables.limits import MAX_UNSEEN_NAMES
 from drift_monitor.tables.numbers import to_booleans, to_numbers
 from drift_monitor.tables.parallel import one_blas_thread, ordered_map
 from drift_monitor.tables.schema import Column, Schema
-from drift_monitor.tables.table import CellError, Chunk, Request, Table
-from drift_monitor.tables.times import date_order, to_seconds
+from drift_monitor.tables.table import Chunk, Request, Table
+from drift_monitor.tables.times import to_seconds
 from drift_monitor.tables.values import to_frame
 
 if TYPE_CHECKING:
@@ -138,7 +139,9 @@ class _Converter:
         self.numeric_names = [column.name for column in schema.numeric]
         self.encoders = [Encoder(column) for column in schema.categorical]
         self.orders = {
-            c.name: date_order(table, c.name) for c in schema.numeric if c.kind == "timestamp"
+            c.name: cache(partial(table.day_first, c.name))
+            for c in schema.numeric
+            if c.kind == "timestamp"
         }
         names = list(dict.fromkeys([*(column.name for column in schema.columns), *numbers, *keys]))
         self.position = {name: position for position, name in enumerate(names)}

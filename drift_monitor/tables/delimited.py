@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from drift_monitor.core.arrays import Mask
 from drift_monitor.errors import InputError
 from drift_monitor.tables import arrays, records, totals
-from drift_monitor.tables.files import FileTable
+from drift_monitor.tables.cells import CellError
 from drift_monitor.tables.layout import Layout, find_layout
 from drift_monitor.tables.limits import MAX_ROW_BYTES
 from drift_monitor.tables.names import quote
@@ -19,14 +20,15 @@ from drift_monitor.tables.numbers import MISSING
 from drift_monitor.tables.options import Notation
 from drift_monitor.tables.parallel import ordered_map
 from drift_monitor.tables.records import TextError, count_lines, is_blank, split_rows
-from drift_monitor.tables.table import CellError, Chunk, Request
+from drift_monitor.tables.table import Chunk, Request
+from drift_monitor.tables.text import TextTable
 
 RUN_BYTES = 2 << 20
 _HEAD_BYTES = 1 << 20
 _Text = bytes | memoryview
 
 
-class DelimitedTable(FileTable):
+class DelimitedTable(TextTable):
     typed = False
     _layout: Layout | None = None
     _sought: frozenset[str] = frozenset()
@@ -34,7 +36,7 @@ class DelimitedTable(FileTable):
     @cached_property
     def _head(self) -> bytes:
         """The file's first whole lines."""
-        with records.open_text(self.source, self.options) as stream:
+        with self.text() as stream:
             try:
                 return bytes(next(records.runs(stream, _HEAD_BYTES, None), b""))
             except TextError as fault:
@@ -49,7 +51,7 @@ class DelimitedTable(FileTable):
                 raise InputError(f"{self.name} is empty: it has not even a header row.")
             header = self._head[: layout.data_start]
             if b"\0" in header or not all(map(_is_text, layout.names)):
-                problem = records.not_in_encoding(self.options)
+                problem = self.not_in_encoding
                 raise InputError(f"{self.name}, line {max(layout.header_lines, 1)}: {problem}")
             self._layout, self._sought = layout, frozenset(wanted)
         return layout.names
@@ -60,15 +62,19 @@ class DelimitedTable(FileTable):
         assert self._layout is not None
         return self._layout
 
+    @property
+    def _first_line(self) -> int:
+        return 1 if self.start else self.layout.header_lines + 1
+
     def notation(self) -> Notation:
         return self.options.notation(self.layout.decimal)
 
     def _runs(self) -> Iterator[_Text]:
         layout = self.layout
         size = min(max(RUN_BYTES, layout.width * RUN_BYTES // 64), MAX_ROW_BYTES)
-        with records.open_text(self.source, self.options) as stream:
-            skipped = records.read_up_to(stream, layout.data_start)
-            if skipped != self._head[: layout.data_start]:
+        top = b"" if self.start else self._head[: layout.data_start]
+        with self.text(self.part()) as stream:
+            if records.read_up_to(stream, len(top)) != top:
                 raise InputError(f"{self.name} changed while it was being read. Try again.")
             yield from records.runs(stream, size, layout.delimiter)
 
@@ -150,7 +156,7 @@ class DelimitedTable(FileTable):
                 raise self.error(CellError(rows - 1, problem, name))
 
     def locate(self, row: int) -> tuple[str, str]:
-        line, before = self.layout.header_lines + 1, 0
+        line, before = self._first_line, 0
         for run in self._runs():
             text = bytes(run)
             count = 0
@@ -162,18 +168,18 @@ class DelimitedTable(FileTable):
                 for start, _, cells in self._split(text):
                     before += not is_blank(cells)
                     if before > row:
-                        return self.name, _place(row, line + count_lines(text[:start]))
+                        return self.name, self.place(row, line + count_lines(text[:start]))
             line += count_lines(text)
         return super().locate(row)
 
     def _trace(self, positions: list[int], failure: Exception) -> InputError:
         """Read the file again, one run at a time, to name the row and column that failed."""
-        line, row = self.layout.header_lines + 1, 0
+        line, row = self._first_line, 0
 
         def error(before: bytes, column: int, problem: str) -> InputError:
             names = self.layout.names
             named = f"column {quote(names[column])}, " if column < len(names) else ""
-            place = _place(row, line + count_lines(before))
+            place = self.place(row, line + count_lines(before))
             return InputError(f"{self.name}, {named}{place}: {problem}")
 
         try:
@@ -209,21 +215,17 @@ class DelimitedTable(FileTable):
             )
         for at in positions:
             if not _is_text(cells[at].decode(errors="surrogateescape")):
-                return at, records.not_in_encoding(self.options)
+                return at, self.not_in_encoding
         return None
-
-
-def _place(row: int, line: int) -> str:
-    return f"row {row + 1} (line {line})"
 
 
 def _is_text(decoded: str) -> bool:
     return not any("\udc80" <= char <= "\udcff" for char in decoded)
 
 
-def _empty(column: pa.Array) -> np.ndarray[tuple[int, ...], np.dtype[np.bool_]]:
+def _empty(column: pa.Array) -> Mask:
     if arrays.is_text(column.type):
-        return np.equal(arrays.view(pc.binary_length(pc.ascii_trim_whitespace(column))), 0)
+        return ~arrays.view(pc.binary_length(pc.ascii_trim_whitespace(column))).astype(np.bool_)
     return arrays.nulls(column)
 
 

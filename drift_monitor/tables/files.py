@@ -26,6 +26,10 @@ class FileTable(Table):
         super().__init__(source.name, options)
         self.source = source
 
+    @property
+    def size(self) -> int | None:
+        return None if self.location is None else self.source.size()
+
     def fingerprint(self) -> str:
         return self.source.fingerprint()
 

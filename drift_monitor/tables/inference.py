@@ -9,13 +9,14 @@ import numpy as np
 from drift_monitor.errors import InputError
 from drift_monitor.tables import arrays
 from drift_monitor.tables.blocks import Block, map_blocks
+from drift_monitor.tables.cells import CellError
 from drift_monitor.tables.kinds import Guess, guess, is_row_id
 from drift_monitor.tables.levels import as_code, as_number
 from drift_monitor.tables.limits import MAX_DESIGN_WIDTH, MAX_LEVEL_LENGTH
 from drift_monitor.tables.names import find, listing, match, quote
 from drift_monitor.tables.numbers import is_missing
 from drift_monitor.tables.schema import Column, Schema
-from drift_monitor.tables.table import CellError, Request, Table
+from drift_monitor.tables.table import Request, Table
 
 # What pandas calls an index that it wrote without a name.
 _UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")

@@ -3,6 +3,7 @@
 import codecs
 import json
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -10,15 +11,16 @@ import pyarrow.json as arrow_json
 
 from drift_monitor.errors import InputError
 from drift_monitor.tables import arrays, records
-from drift_monitor.tables.files import FileTable
 from drift_monitor.tables.names import find, fold, quote, tidy
 from drift_monitor.tables.parallel import ordered_map
+from drift_monitor.tables.sources import Source
 from drift_monitor.tables.table import Chunk, Request
+from drift_monitor.tables.text import TextTable
 
 RUN_BYTES = 4 << 20
 
 
-class JsonLinesTable(FileTable):
+class JsonLinesTable(TextTable):
     _names: list[str] | None = None
     _all_seen = False
 
@@ -26,7 +28,7 @@ class JsonLinesTable(FileTable):
         """Return the keys of the first lines, and of later ones until the wanted are found."""
         if self._names is None or (not self._all_seen and self._lacks(wanted)):
             self._names = self._names or []
-            for parsed in map(self._parse, self._runs()):
+            for parsed in map(self._parse, chain(self._runs(), self._runs_above())):
                 self._names += [name for name in parsed if name not in self._names]
                 if self._names and not self._lacks(wanted):
                     break
@@ -46,17 +48,25 @@ class JsonLinesTable(FileTable):
             found = find(names, request.names, self.name)
             yield Chunk(rows, [pa.nulls(rows) if at is None else columns[at] for at in found])
 
-    def _runs(self) -> Iterator[tuple[int, bytes]]:
+    def _runs(self, source: Source | None = None) -> Iterator[tuple[int, bytes]]:
         """Yield runs of whole lines, each with the number of its first line."""
         line = 1
-        with records.open_text(self.source, self.options) as stream:
+        with self.text(source or self.part()) as stream:
             try:
                 for run in records.runs(stream, RUN_BYTES, None):
                     text = bytes(run).removeprefix(codecs.BOM_UTF8)
                     yield line, text
                     line += records.count_lines(text)
             except records.TextError as fault:
-                raise InputError(f"{self.name}, line {line}: {fault}") from None
+                raise self._error(line, fault) from None
+
+    def _runs_above(self) -> Iterator[tuple[int, bytes]]:
+        """Yield what precedes a byte range, which may be the only place that has a key."""
+        if self.start:
+            yield from self._runs(self.source.between((0, self.start)))
+
+    def _error(self, line: int, problem: object) -> InputError:
+        return InputError(f"{self.name}, line {self.lines_before_part() + line}: {problem}")
 
     def _parse(self, run: tuple[int, bytes]) -> dict[str, pa.Array]:
         line, text = run
@@ -82,7 +92,7 @@ class JsonLinesTable(FileTable):
         try:
             entry = json.loads(text.decode(), object_pairs_hook=_without_repeats)
         except UnicodeDecodeError:
-            problem = records.not_in_encoding(self.options)
+            problem = self.not_in_encoding
         except json.JSONDecodeError as error:
             problem = (
                 f"not valid JSON at character {error.colno} ({error.msg}). "
@@ -94,14 +104,14 @@ class JsonLinesTable(FileTable):
             if isinstance(entry, dict):
                 return entry
             problem = "not a JSON object. JSON Lines has one object on each line, and no array."
-        raise InputError(f"{self.name}, line {line}: {problem}")
+        raise self._error(line, problem)
 
     def locate(self, row: int) -> tuple[str, str]:
         before = 0
         for line, text in self._runs():
             lines = [at for at, cell in enumerate(text.splitlines(), line) if cell.strip()]
             if row < before + len(lines):
-                return self.name, f"row {row + 1} (line {lines[row - before]})"
+                return self.name, self.place(row, lines[row - before])
             before += len(lines)
         return super().locate(row)
 

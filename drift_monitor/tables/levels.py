@@ -14,11 +14,11 @@ import pyarrow.compute as pc
 
 from drift_monitor.core.arrays import Codes
 from drift_monitor.tables import arrays
+from drift_monitor.tables.cells import CellError, wrong_type
 from drift_monitor.tables.names import shorten, tidy
-from drift_monitor.tables.numbers import TRUTH, is_missing, wrong_type
+from drift_monitor.tables.numbers import TRUTH, is_missing
 from drift_monitor.tables.options import Notation
 from drift_monitor.tables.schema import Column
-from drift_monitor.tables.table import CellError
 
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,30})(\.\d{0,40}([eE][-+]\d\d)?)?", re.A)
 _FOLDS_TO_ITSELF = r"^[!-~]([ -~]*[!-~])?$"
@@ -86,9 +86,9 @@ def distinct_levels(array: pa.Array) -> tuple[pa.Array, Codes]:
 def to_keys(array: pa.Array, notation: Notation, *, codes: bool = True) -> pa.Array:
     """Return a column as a dictionary array of level names. With `codes`, "7.0" is "7"."""
     values, positions = distinct_levels(array)
-    if pa.types.is_integer(values.type):
-        names = values.cast(pa.string())
-    elif arrays.is_text(values.type) and _already_spelled(values):
+    if pa.types.is_integer(values.type) or (
+        arrays.is_text(values.type) and _already_spelled(values)
+    ):
         names = values.cast(pa.string())
     else:
         texts = spell(values)

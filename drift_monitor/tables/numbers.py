@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from drift_monitor.core.arrays import Vector
 from drift_monitor.tables import arrays
+from drift_monitor.tables.cells import CellError, wrong_type
 from drift_monitor.tables.names import quote
 from drift_monitor.tables.options import Notation
-from drift_monitor.tables.table import CellError
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "NaT", "null", "NULL", "None", "\\N")
 """Spellings of a missing number, boolean or date. In a categorical column only the first is."""
@@ -118,12 +118,6 @@ def parse_each(array: pa.Array, parse: Callable[[str], float]) -> Vector:
             except ValueError as error:
                 raise CellError(int(np.argmax(positions == index)), str(error)) from None
     return values[positions]
-
-
-def wrong_type(array: pa.Array, expected: str) -> CellError:
-    row = int(np.argmin(arrays.nulls(array)))
-    value = quote(str(array[row].as_py()))
-    return CellError(row, f"{value} is of type {array.type}, but the column must hold {expected}.")
 
 
 def _from_text(array: pa.Array, notation: Notation) -> Vector:

@@ -21,21 +21,23 @@ from drift_monitor.tables.jsonlines import JsonLinesTable
 from drift_monitor.tables.options import ReadOptions
 from drift_monitor.tables.records import read_up_to
 from drift_monitor.tables.sources import Source
-from drift_monitor.tables.streams import BatchTable, Spool
+from drift_monitor.tables.streams import BatchTable, Replay, Spool
 from drift_monitor.tables.table import Table
 
 _READERS: dict[str, type[FileTable]] = {
-    **dict.fromkeys(("csv", "tsv"), DelimitedTable),
-    **dict.fromkeys(("parquet", "pq"), ParquetTable),
-    **dict.fromkeys(("jsonl", "ndjson", "json"), JsonLinesTable),
-    **dict.fromkeys(("arrow", "arrows", "feather", "ipc"), ArrowFileTable),
+    "csv": DelimitedTable,
+    "jsonl": JsonLinesTable,
+    "parquet": ParquetTable,
+    "arrow": ArrowFileTable,
 }
+_ALIASES = {"tsv": "csv", "ndjson": "jsonl", "json": "jsonl", "pq": "parquet"}
+_ALIASES |= dict.fromkeys(("arrows", "feather", "ipc"), "arrow") | {name: name for name in _READERS}
 _SIGNATURES = {
     "parquet": rb"PAR1(\x15|\x19|\Z)",
     "arrow": rb"ARROW1\0\0|\xff\xff\xff\xff",
     "jsonl": rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"',
 }
-_EXTENSION = re.compile(r"\.(\w+?)(\.(gz|bz2|zst|lz4|xz|zip))?$")
+_COMPRESSED = r"\.(gz|bz2|zst|lz4|xz|zip)"
 
 
 def open_table(
@@ -49,19 +51,23 @@ def open_table(
     format: str | None = None,
     columns: Sequence[str] | None = None,
     constants: Mapping[str, str | None] | None = None,
+    byte_range: tuple[int, int] | None = None,
+    storage_options: Mapping[str, Any] | None = None,
     name: str | None = None,
     once: bool = False,
     progress: Callable[[int], None] | None = None,
 ) -> Table:
     """Return `data` as a table that can be read repeatedly. A `Table` is returned as it is.
 
-    `data` is a pandas or Polars frame, an Arrow table, batch or stream, an iterable of batches,
-    a NumPy array, a dict of columns, a path or URL of a file or folder, "-" for standard input,
-    or a binary file object.
+    `data` is a pandas or Polars frame, an Arrow table, batch or stream, an iterable of batches
+    or a function that returns one, a NumPy array, a dict of columns, a path or URL of a file or
+    folder, "-" for standard input, or a binary file object.
 
     `encoding`, `delimiter`, `decimal`, `thousands` and `day_first` say how text is written, and
     `format` what a file is, where the content leaves that open. `columns` names the columns of an
     array. `constants` adds columns that have one value throughout. `name` is used in messages.
+    `byte_range` keeps only the rows between two line starts, after the header's or at 0, of an
+    uncompressed text file. `storage_options` go to fsspec.
     `once` promises a single pass, so that a stream need not be kept. `progress` is called with
     the number of rows in each finished block.
     """
@@ -70,7 +76,14 @@ def open_table(
     if delimiter in ("tab", "\\t"):
         delimiter = "\t"
     options = ReadOptions(
-        encoding, delimiter, decimal, thousands, day_first, dict(constants or {}), progress
+        encoding,
+        delimiter,
+        decimal,
+        thousands,
+        day_first,
+        dict(constants or {}),
+        progress,
+        byte_range,
     )
     if isinstance(data, str) and data == "-":
         data, name = sys.stdin.buffer, name or "standard input"
@@ -78,10 +91,14 @@ def open_table(
         location = os.fsdecode(data)
         if not location:
             raise InputError("The path of the table is empty.")
-        found = sources.from_location(location, name)
+        name = name or sources.redact(location)
+        found = sources.from_location(location, name, storage_options or {})
         if isinstance(found, Source):
-            return _from_file(found, options, format)
-        return _from_folder(name or sources.redact(location), found, options, format)
+            table = _from_file(found, options, format)
+        else:
+            table = _from_folder(name, found, options, format)
+        table.location = sources.absolute(location)
+        return table
     if isinstance(data, io.IOBase | pa.NativeFile) or hasattr(type(data), "read"):
         own = getattr(data, "name", None)
         name = name or (sources.redact(own) if isinstance(own, str) else "the file")
@@ -89,12 +106,14 @@ def open_table(
     return _from_memory(data, name or "the table", options, columns, once)
 
 
-def part_of(table: Table, batches: Iterable[pa.RecordBatch], name: str) -> Table:
-    """Return rows taken from `table.batches()` as a table that spells values the same way."""
-    notation = table.notation()
-    part = BatchTable(name, replace(table.options, constants={}), Spool(batches, once=False))
-    part.typed, part.notation = table.typed, lambda: notation  # type: ignore[method-assign]
-    return part
+def file_format(name: str, format: str | None = None) -> str:
+    """Return "csv", "jsonl", "parquet" or "arrow" for a file name, as far as the name tells.
+
+    >>> file_format("sales.TSV.gz")
+    'csv+compressed'
+    """
+    compressed = re.search(rf"{_COMPRESSED}$", name.lower())
+    return _known(format or _format_of(name) or "csv") + ("+compressed" if compressed else "")
 
 
 def _from_memory(
@@ -116,6 +135,8 @@ def _from_memory(
     if isinstance(data, pa.Table | pa.RecordBatch):
         batches = data.to_batches() if isinstance(data, pa.Table) else [data]
         return BatchTable(name, options, batches, data.schema)
+    if callable(data):
+        return BatchTable(name, options, Replay(data))
     schema = None
     if hasattr(data, "__arrow_c_stream__"):
         if not isinstance(data, pa.RecordBatchReader):
@@ -147,14 +168,18 @@ def _from_file(source: Source, options: ReadOptions, format: str | None) -> Tabl
             raise InputError(f"{source.name} is a spreadsheet workbook. Save the sheet as CSV.")
         signed = (known for known, magic in _SIGNATURES.items() if re.match(magic, start))
         format = next(signed, None) or _format_of(source.name) or "csv"
-    if format.lower() not in _READERS:
+    return _READERS[_known(format)](source, options)
+
+
+def _known(format: str) -> str:
+    if format.lower() not in _ALIASES:
         raise InputError(f"Unknown format {format!r}. Use csv, tsv, parquet, jsonl or arrow.")
-    return _READERS[format.lower()](source, options)
+    return _ALIASES[format.lower()]
 
 
 def _format_of(name: str) -> str | None:
-    extension = _EXTENSION.search(name.lower())
-    return extension[1] if extension and extension[1] in _READERS else None
+    extension = re.search(rf"\.(\w+?)({_COMPRESSED})?$", name.lower())
+    return _ALIASES.get(extension[1]) if extension else None
 
 
 def _from_folder(

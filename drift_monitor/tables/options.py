@@ -27,6 +27,7 @@ class ReadOptions:
     day_first: bool | None = None
     constants: Mapping[str, str | None] = field(default_factory=dict)
     progress: Callable[[int], None] | None = None
+    byte_range: tuple[int, int] | None = None
 
     def __post_init__(self) -> None:
         try:

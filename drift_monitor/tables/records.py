@@ -5,20 +5,14 @@ is checked here.
 """
 
 import codecs
-import contextlib
 import functools
-import io
 import re
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from drift_monitor.errors import InputError
 from drift_monitor.tables.limits import MAX_ROW_BYTES
-from drift_monitor.tables.options import ReadOptions
-from drift_monitor.tables.sources import Source
 
 _QUOTE = ord('"')
 _LINE = re.compile(rb"([^\r\n]*)(?:\r\n?|\n|\Z)")
@@ -31,36 +25,6 @@ class TextError(Exception):
     def __init__(self, before: bytes, problem: str) -> None:
         super().__init__(problem)
         self.before = before
-
-
-@contextlib.contextmanager
-def open_text(source: Source, options: ReadOptions) -> Iterator[Any]:
-    """Open a file as UTF-8 bytes. A UnicodeError inside is traced to its line."""
-    try:
-        with source.open() as stream:
-            if options.is_utf8:
-                yield stream
-            else:
-                yield pa.transcoding_input_stream(pa.input_stream(stream), options.encoding, "utf8")
-    except UnicodeError:
-        raise encoding_error(source, options) from None
-
-
-def encoding_error(source: Source, options: ReadOptions) -> InputError:
-    place = ""
-    with source.open() as stream, contextlib.suppress(UnicodeError):
-        for number, line in enumerate(io.TextIOWrapper(stream, options.encoding, "replace"), 1):
-            if "\ufffd" in line:
-                place = f", line {number}"
-                break
-    return InputError(f"{source.name}{place}: {not_in_encoding(options)}")
-
-
-def not_in_encoding(options: ReadOptions) -> str:
-    return (
-        f"the bytes are not valid {options.encoding}. Give the file's encoding with encoding= "
-        "(--encoding), such as cp1252 or utf-16."
-    )
 
 
 def read_up_to(stream: Any, size: int) -> bytes:

@@ -9,8 +9,8 @@ import shutil
 import tempfile
 import weakref
 import zipfile
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote
@@ -22,6 +22,8 @@ from drift_monitor.errors import InputError, StoreError
 from drift_monitor.tables.streams import SPOOL_MEMORY
 
 _URL = re.compile(r"[A-Za-z][\w+.-]+(://|::)")
+# What follows a colon and is not a port is a password, and may hold any character.
+_USER = re.compile(r"://(?:[^/:@]*:(?!\d+(?:[/?#]|$))(?:[^?]*@|.*?@)|[^/?#]*@)", re.S)
 _COMPRESSION = {
     "gzip": rb"\x1f\x8b",
     "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P)",
@@ -41,17 +43,25 @@ def redact(location: str) -> str:
     """
     if not _URL.match(location):
         return location
-    # A password may hold any character, so everything up to the last @ goes.
-    return re.sub(r"(?s)[?#].*", "", re.sub(r"(?s)://[^?]*@|://[^/]*:.*@", "://", location))
+    return re.sub(r"(?s)[?#].*", "", _USER.sub("://", location))
 
 
 @dataclass(frozen=True)
 class Source:
-    """Bytes with a name that is safe to show. `location` is the URL of remote ones."""
+    """Bytes with a name that is safe to show."""
 
     name: str
     opener: Callable[[], Any]
-    location: str | None = None
+    location: str | None = field(default=None, repr=False)
+    """For remote bytes, their URL and options with the secrets that messages must not show."""
+
+    def size(self) -> int:
+        with self.stored() as stream:
+            return int(stream.seek(0, os.SEEK_END))
+
+    def between(self, *ranges: tuple[int, int]) -> "Source":
+        """Return the source that consists of these ranges of bytes, one after another."""
+        return replace(self, opener=lambda: _Ranges(self.opener(), ranges))
 
     @contextlib.contextmanager
     def stored(self) -> Iterator[Any]:
@@ -84,7 +94,7 @@ class Source:
             if codec is None:
                 yield stream
             elif codec == "xz":
-                yield lzma.LZMAFile(stream)
+                yield lzma.LZMAFile(stream)  # noqa: SIM115
             elif codec == "zip":
                 yield self._only_member(zipfile.ZipFile(stream))
             else:
@@ -106,6 +116,45 @@ class Source:
         return state.hexdigest()
 
 
+class _Ranges(io.BufferedIOBase):
+    """Ranges of a file's bytes, read as one file."""
+
+    def __init__(self, file: Any, ranges: Sequence[tuple[int, int]]) -> None:
+        self._file, self._ranges, self._position = file, ranges, 0
+
+    def read(self, size: int | None = -1) -> bytes:
+        data, skip = b"", self._position
+        for start, stop in self._ranges:
+            count = stop - start - skip
+            if size is not None and size >= 0:
+                count = min(count, size - len(data))
+            if count > 0:
+                self._file.seek(start + skip)
+                data += self._file.read(count)
+            skip = max(skip - (stop - start), 0)
+        self._position += len(data)
+        return data
+
+    read1 = read
+
+    def seek(self, position: int, whence: int = os.SEEK_SET) -> int:
+        end = sum(stop - start for start, stop in self._ranges)
+        self._position = position + (0, self._position, end)[whence]
+        return self._position
+
+    def readable(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
+
+
+def absolute(location: str) -> str:
+    """Return the name by which a file is known wherever it is read from, without credentials."""
+    return redact(location) if _URL.match(location) else str(Path(location).expanduser().resolve())
+
+
 def from_stream(stream: Any, name: str) -> Source:
     """Keep what is left of a binary file object: in memory if small, else in a temporary file."""
     start = io.BytesIO()
@@ -125,9 +174,10 @@ def from_stream(stream: Any, name: str) -> Source:
     return source
 
 
-def from_location(location: str, name: str | None = None) -> Source | dict[str, Source]:
+def from_location(
+    location: str, name: str, storage_options: Mapping[str, Any]
+) -> Source | dict[str, Source]:
     """Return a file's source, or for a folder those of the files in it, by relative path."""
-    name = name or redact(location)
     if not _URL.match(location):
         path = Path(location).expanduser()
         with _explained(name, None):
@@ -141,11 +191,14 @@ def from_location(location: str, name: str | None = None) -> Source | dict[str, 
 
     import fsspec
 
-    def remote(path: str, name: str) -> Source:
-        return Source(name, lambda: system.open(path, "rb"), location)
+    private = f"{location}#{storage_options}"
 
-    with _explained(name, location):
-        system, root = fsspec.core.url_to_fs(location)
+    def remote(path: str, name: str) -> Source:
+        return Source(name, lambda: system.open(path, "rb"), private)
+
+    with _explained(name, private):
+        system, root = fsspec.core.url_to_fs(location, **storage_options)
+        system.invalidate_cache()
         if location.lower().startswith("http"):
             # A web server need not answer requests for ranges, so the file is fetched once.
             with system.open(root, "rb", block_size=0) as response:
@@ -192,7 +245,7 @@ def _scrub(error: BaseException, location: str | None) -> str:
     if location is not None:
         text = re.sub(r"[\w+.-]+://\S+", lambda url: redact(url[0]), text)
         shown = redact(location)
-        for secret in sorted(re.split(r"[:@?&=#/]", location), key=len, reverse=True):
+        for secret in sorted(re.findall(r"[^:@?&=#/'{}, ]{3,}", location), key=len, reverse=True):
             if secret not in shown:
                 text = text.replace(secret, "…").replace(unquote(secret), "…")
     return text.splitlines()[0][:300]

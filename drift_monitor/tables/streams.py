@@ -3,7 +3,8 @@
 import tempfile
 import threading
 import weakref
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import count, groupby
 from typing import IO, Any
 
@@ -12,7 +13,7 @@ import pyarrow as pa
 from drift_monitor.errors import InputError
 from drift_monitor.tables.arrays import whole
 from drift_monitor.tables.names import match, tidy
-from drift_monitor.tables.options import ReadOptions
+from drift_monitor.tables.options import Notation, ReadOptions
 from drift_monitor.tables.table import Chunk, Request, Table
 
 SPOOL_MEMORY = 64 << 20
@@ -55,6 +56,34 @@ class BatchTable(Table):
             yield from chunks_of(batch.select(here) for batch in batches)
 
 
+class PartTable(BatchTable):
+    """Some rows of another table, which has settled how numbers and dates are spelled."""
+
+    def __init__(
+        self, name: str, parent: Table, factory: Callable[[], Iterable[pa.RecordBatch]]
+    ) -> None:
+        super().__init__(name, replace(parent.options, constants={}), Replay(factory))
+        self._parent = parent
+        self.typed = parent.typed
+
+    def notation(self) -> Notation:
+        return self._parent.notation()
+
+    def day_first(self, column: str) -> bool | None:
+        own = super().day_first(column)
+        return self._parent.day_first(column) if own is None else own
+
+
+@dataclass(frozen=True)
+class Replay:
+    """Batches that a function yields anew each time."""
+
+    factory: Callable[[], Iterable[Any]]
+
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
+        return (batch for item in self.factory() for batch in _as_batches(item))
+
+
 def pandas_index(schema: pa.Schema) -> list[str]:
     """Return the columns that were a pandas index when the table was written."""
     stored = (schema.pandas_metadata or {}).get("index_columns", [])
@@ -89,7 +118,7 @@ class Spool:
     """Replays a one-shot stream of batches. With `once`, only its first batch is kept."""
 
     def __init__(self, source: Iterable[Any], *, once: bool) -> None:
-        self._source = (batch for item in source for batch in _as_batches(item))
+        self._source = iter(Replay(lambda: source))
         self._once = once
         self._kept: list[pa.RecordBatch | tuple[int, int] | None] = []
         self._bytes = 0

@@ -1,7 +1,8 @@
 """What every source of rows offers to the code that converts them."""
 
+import functools
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,10 +10,12 @@ import pyarrow as pa
 
 from drift_monitor.errors import InputError
 from drift_monitor.tables.arrays import Values, strings, to_arrow
+from drift_monitor.tables.cells import CellError
 from drift_monitor.tables.fingerprint import hash_columns
 from drift_monitor.tables.limits import MAX_MAGNITUDE
 from drift_monitor.tables.names import fold, match, quote
 from drift_monitor.tables.options import Notation, ReadOptions
+from drift_monitor.tables.times import proven_order, read_timestamps
 
 
 @dataclass(frozen=True)
@@ -39,14 +42,6 @@ class Chunk:
     notation: Notation = field(default_factory=Notation)
 
 
-class CellError(Exception):
-    """A cell cannot be read. Callers that know more of its place fill that in."""
-
-    def __init__(self, row: int, problem: str, column: str = "") -> None:
-        super().__init__(problem)
-        self.row, self.problem, self.column = row, problem, column
-
-
 class Table(ABC):
     """A named source of rows that can be read again and again. `open_table` makes one."""
 
@@ -55,6 +50,9 @@ class Table(ABC):
 
     repeatable = True
     """False for a stream that was opened to be read once."""
+
+    location: str | None = None
+    """The absolute path, or the URL without credentials, of a file or folder."""
 
     def __init__(self, name: str, options: ReadOptions) -> None:
         self.name = name
@@ -73,6 +71,11 @@ class Table(ABC):
         stored = self._header(wanted)
         taken = set(map(fold, stored)) if self.options.constants else set()
         return stored + [name for name in self.options.constants if fold(name) not in taken]
+
+    @property
+    def size(self) -> int | None:
+        """The stored bytes of a file."""
+        return None
 
     def index_names(self) -> Collection[str]:
         """Return the names of row labels, which are features only when asked for."""
@@ -104,11 +107,29 @@ class Table(ABC):
                 found[position] = constant.take(to_arrow(np.zeros(chunk.rows, np.int8)))
             yield Chunk(chunk.rows, [found[position] for position in positions], self.notation())
 
-    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
-        """Yield the rows as they are stored; the cells of a delimited file as text."""
-        names = [name for name in self.header() if name] if columns is None else list(columns)
+    def batches(
+        self, columns: Sequence[str] | None = None, *, hint: Sequence[str] = ()
+    ) -> Iterator[pa.RecordBatch]:
+        """Yield the rows as they are stored; the cells of a delimited file as text.
+
+        `hint` holds names that the header is likely to have, which helps to find it.
+        """
+        header = self.header([*(columns or ()), *hint])
+        names = [name for name in header if name] if columns is None else list(columns)
         for chunk in self.read(Request(names)):
             yield pa.RecordBatch.from_arrays([to_arrow(part) for part in chunk.columns], names)
+
+    def with_batches(self, factory: Callable[[], Iterable[pa.RecordBatch]], name: str) -> "Table":
+        """Return some of `batches()` as a table that spells numbers and dates as this one does."""
+        from drift_monitor.tables.streams import PartTable
+
+        return PartTable(name, self, factory)
+
+    def day_first(self, column: str) -> bool | None:
+        """Return whether the day comes first in a column's dates, if anything settles that."""
+        if self.options.day_first is not None or not self.repeatable:
+            return self.options.day_first
+        return proven_order(to_arrow(chunk.columns[0]) for chunk in self.read(Request([column])))
 
     def fingerprint(self) -> str:
         """Return a hash of the whole content, whatever runs of rows it arrives in."""
@@ -133,3 +154,17 @@ def overflow_error(table: Table, column: str, row: int) -> InputError:
         "overflow. Rescale the column, or empty the cell if the value stands for 'missing'."
     )
     return table.error(CellError(row, problem, column))
+
+
+def timed_batches(
+    table: Table, column: str, columns: Sequence[str] | None = None, *, hint: Sequence[str] = ()
+) -> Iterator[tuple[pa.RecordBatch, pa.Array]]:
+    """Pair each of `table.batches(columns)` with its time column, read as by `to_timestamps`."""
+    order, start = functools.cache(lambda: table.day_first(column)), 0
+    for batch in table.batches(columns, hint=[column, *hint]):
+        array = batch.column(match(batch.schema.names, [column], table.name)[0])
+        try:
+            yield batch, read_timestamps(array, order)
+        except CellError as cell:
+            raise table.error(CellError(start + cell.row, cell.problem, column)) from None
+        start += batch.num_rows

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -11,11 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from drift_monitor.core.arrays import Vector
+from drift_monitor.errors import InputError
 from drift_monitor.tables import arrays
-from drift_monitor.tables.names import match, quote
-from drift_monitor.tables.numbers import parse_each, ticks_to_seconds, wrong_type
+from drift_monitor.tables.cells import CellError, wrong_type
+from drift_monitor.tables.names import quote
+from drift_monitor.tables.numbers import parse_each, ticks_to_seconds
 from drift_monitor.tables.schema import Column
-from drift_monitor.tables.table import CellError, Request, Table
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MONTHS = (
@@ -46,54 +47,51 @@ def is_date(text: str) -> bool:
 
 def to_seconds(array: pa.Array, day_first: Callable[[], bool | None]) -> Vector:
     """Return a column of dates or timestamps. `day_first` is asked only about 01/02/2024."""
+    return ticks_to_seconds(read_timestamps(array, day_first))
+
+
+def to_timestamps(array: pa.Array, column: str, day_first: bool | None = None) -> pa.Array:
+    """Return a column of dates or timestamps as timestamps, with a zone if it names one."""
+    array = arrays.whole(array)
+    order = functools.cache(lambda: proven_order([array]) if day_first is None else day_first)
+    try:
+        return read_timestamps(array, order)
+    except CellError as cell:
+        raise InputError(f"Column {quote(column)}: {cell}") from None
+
+
+def read_timestamps(array: pa.Array, day_first: Callable[[], bool | None]) -> pa.Array:
     array = arrays.decoded(array)
-    if array.null_count == len(array):
-        return np.full(len(array), np.nan)
-    if pa.types.is_date(array.type):
-        array = array.cast(pa.timestamp("ms"))
     if pa.types.is_timestamp(array.type):
-        return ticks_to_seconds(array)
+        return array
+    if array.null_count == len(array):
+        return pa.nulls(len(array), pa.timestamp("us"))
+    if pa.types.is_date(array.type):
+        return array.cast(pa.timestamp("ms"))
     if not arrays.is_text(array.type):
         raise wrong_type(array, "dates or timestamps")
     for zone in (None, "UTC"):
         with contextlib.suppress(pa.ArrowInvalid):
             # A failing cast still visits every row, so one row tries it first.
             array[:1].cast(pa.timestamp("us", zone))
-            return ticks_to_seconds(array.cast(pa.timestamp("us", zone)))
-    return parse_each(array, lambda text: _parse(text, day_first))
+            return array.cast(pa.timestamp("us", zone))
+    zones: set[str] = set()
+    micros = parse_each(array, lambda text: _parse(text, day_first, zones))
+    ticks = arrays.to_arrow(np.nan_to_num(micros).astype(np.int64), np.isnan(micros))
+    return ticks.cast(pa.timestamp("us", "UTC" if any(zones) else None))
 
 
-def date_order(table: Table, column: str) -> Callable[[], bool | None]:
-    """Return a function that says whether the day comes first, reading the column if it must."""
-
-    @functools.cache
-    def day_first() -> bool | None:
-        if table.options.day_first is not None or not table.repeatable:
-            return table.options.day_first
-        for chunk in table.read(Request([column])):
-            array = arrays.decoded(arrays.to_arrow(chunk.columns[0]))
-            if arrays.is_text(array.type):
-                dates = pc.replace_substring_regex(array.drop_null(), r"[ T]+\d+:.*", "").unique()
-                if (order := _proven_order(dates.to_pylist())) is not None:
-                    return order
-        return None
-
-    return day_first
-
-
-def timed_batches(
-    table: Table, column: str, columns: Sequence[str] | None = None
-) -> Iterator[tuple[pa.RecordBatch, Vector]]:
-    """Pair each of `table.batches(columns)` with its time column in seconds, NaN where missing."""
-    order, start = date_order(table, column), 0
-    table.header([column, *(columns or ())])
-    for batch in table.batches(columns):
-        array = batch.column(match(batch.schema.names, [column], table.name)[0])
-        try:
-            yield batch, to_seconds(array, order)
-        except CellError as cell:
-            raise table.error(CellError(start + cell.row, cell.problem, column)) from None
-        start += batch.num_rows
+def proven_order(columns: Iterable[pa.Array]) -> bool | None:
+    """Return whether the day comes first in the earliest date that shows it, like 31/01/2024."""
+    for array in map(arrays.decoded, columns):
+        if not arrays.is_text(array.type):
+            continue
+        dates = pc.replace_substring_regex(array.drop_null(), r"[ T,]+\d+:.*", "").unique()
+        for text in dates.to_pylist():
+            fields = _fields(text.strip()) or {}
+            if "one" in fields and (int(fields["one"]) > 12) != (int(fields["two"]) > 12):
+                return int(fields["one"]) > 12
+    return None
 
 
 def describe_value(column: Column, number: float) -> str:
@@ -124,15 +122,8 @@ def _fields(text: str) -> dict[str, str] | None:
     return None
 
 
-def _proven_order(texts: Iterable[str]) -> bool | None:
-    for text in texts:
-        fields = _fields(text.strip()) or {}
-        if "one" in fields and (int(fields["one"]) > 12) != (int(fields["two"]) > 12):
-            return int(fields["one"]) > 12
-    return None
-
-
-def _parse(text: str, day_first: Callable[[], bool | None]) -> float:
+def _parse(text: str, day_first: Callable[[], bool | None], zones: set[str]) -> float:
+    """Return microseconds since the epoch, and add the text's time zone to `zones`."""
     fields = _fields(text)
     if fields is None:
         raise ValueError(f"{quote(text)} is not a date. Write it like 2024-01-31 or with 14:30:00.")
@@ -159,4 +150,7 @@ def _parse(text: str, day_first: Callable[[], bool | None]) -> float:
         raise ValueError(f"{quote(text)} is not a date{reading}.") from None
     digits = re.sub(r"\D", "", fields["zone"]).ljust(4, "0")
     offset = (int(digits[:2]) * 3600 + int(digits[2:]) * 60) * (-1 if "-" in fields["zone"] else 1)
-    return (moment - _EPOCH).total_seconds() - offset + float(f"0.{fields['fraction']}")
+    zones.add(fields["zone"])
+    return ((moment - _EPOCH).total_seconds() - offset) * 1e6 + int(
+        fields["fraction"][:6].ljust(6, "0")
+    )

@@ -29,6 +29,9 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
+# A block of this many numbers stays in the cache while it is worked on.
+_BLOCK_CELLS = 320_000
+
 
 @dataclass
 class Block:
@@ -71,14 +74,16 @@ def map_blocks(
     the table's format. A table without rows yields nothing.
     """
     converter = _Converter(table, schema, numbers, keys, keep_values, verbatim_keys)
-    size = rows or min(max((300_000 // max(len(schema.columns), 1)) >> 10 << 10, 2_048), 32_768)
+    fitting = _BLOCK_CELLS // max(len(schema.columns), 1) // 1_024 * 1_024
+    size = rows or min(max(fitting, 2_048), 32_768)
 
     def run(job: tuple[int, list[_Span]]) -> tuple[totals.Totals, int, Result]:
         block = converter.block(*job)
-        sums = totals.Totals([*block.numbers.values(), *block.numeric.T[:4]])
+        sums = totals.Totals([*block.numbers.values(), *block.numeric.T[: totals.COLUMNS]])
         return sums, len(block.numeric), work(block)
 
-    jobs = _cut(map(converter.prepare, table.read(converter.request)), size)
+    chunks = table.read(converter.request)
+    jobs = _cut(map(converter.prepare, chunks), size)
     so_far = None
     try:
         for sums, count, result in ordered_map(run, jobs, during=one_blas_thread):
@@ -91,6 +96,8 @@ def map_blocks(
             raise CellError(so_far.rows - 1, problem, [*numbers, *converter.numeric_names][0])
     except CellError as cell:
         raise table.error(cell) from None
+    finally:
+        chunks.close()
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """CSV and TSV files. Arrow parses runs of rows on all cores; faults are traced afterwards."""
 
 import contextlib
+from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -16,16 +17,17 @@ from drift_monitor.tables.cells import CellError
 from drift_monitor.tables.layout import Layout, find_layout
 from drift_monitor.tables.limits import MAX_ROW_BYTES
 from drift_monitor.tables.names import quote
-from drift_monitor.tables.numbers import MISSING
+from drift_monitor.tables.numbers import MISSING, is_number
 from drift_monitor.tables.options import Notation
 from drift_monitor.tables.parallel import ordered_map
 from drift_monitor.tables.records import TextError, count_lines, is_blank, split_rows
+from drift_monitor.tables.sources import changed
 from drift_monitor.tables.table import Chunk, Request
 from drift_monitor.tables.text import TextTable
 
 RUN_BYTES = 2 << 20
 _HEAD_BYTES = 1 << 20
-_Text = bytes | memoryview
+_Text = bytes | bytearray
 
 
 class DelimitedTable(TextTable):
@@ -75,7 +77,7 @@ class DelimitedTable(TextTable):
         top = b"" if self.start else self._head[: layout.data_start]
         with self.text(self.part()) as stream:
             if records.read_up_to(stream, len(top)) != top:
-                raise InputError(f"{self.name} changed while it was being read. Try again.")
+                raise changed(self.name)
             yield from records.runs(stream, size, layout.delimiter)
 
     def _chunks(self, positions: list[int], request: Request) -> Iterator[Chunk]:
@@ -84,24 +86,26 @@ class DelimitedTable(TextTable):
         def parse(text: _Text) -> tuple[_Text, Chunk]:
             return text, self._parse(text, positions, numbers)
 
-        rows, held = 0, None
+        rows = 0
+        latest: deque[tuple[_Text, Chunk]] = deque(maxlen=2)
         try:
             for text, chunk in ordered_map(parse, self._runs()):
                 if chunk.rows:
                     # Held back by one run, so that a totals row is named before it is converted.
-                    if held is not None:
-                        yield held[1]
-                    rows, held = rows + chunk.rows, (text, chunk)
+                    if latest:
+                        yield latest[-1][1]
+                    rows += chunk.rows
+                    latest.append((text, chunk))
         except (pa.ArrowInvalid, TextError) as failure:
             raise self._trace(positions, failure) from None
-        if held is not None:
-            self._refuse_totals(bytes(held[0]), rows, request)
-            yield held[1]
+        if latest:
+            self._refuse_totals([text for text, _ in latest], rows, request)
+            yield latest[-1][1]
 
     def _parse(self, text: _Text, positions: list[int], numbers: set[int]) -> Chunk:
         """Parse a run as numbers where Arrow can, else as text, and leave out empty rows."""
         columns = None
-        if numbers and (self.notation().decimal or b"." not in bytes(text)):
+        if numbers and (self.notation().decimal or b"." not in text):
             with contextlib.suppress(pa.ArrowInvalid):
                 columns = self._columns(text, positions, numbers)
         if columns is None:
@@ -143,17 +147,19 @@ class DelimitedTable(TextTable):
     def _split(self, text: bytes) -> Iterator[tuple[int, int, list[bytes]]]:
         return split_rows(text, self.layout.delimiter)
 
-    def _refuse_totals(self, text: bytes, rows: int, request: Request) -> None:
-        """Refuse a last row with a label such as "Total" that no other row and no level has."""
-        tail = text[-max(200 * self.layout.width, 2_000) :]
-        cells = [cells for _, _, cells in self._split(tail) if not is_blank(cells)] or [[]]
-        for name, cell in zip(self.layout.names, cells[-1], strict=False):
+    def _refuse_totals(self, texts: list[_Text], rows: int, request: Request) -> None:
+        """Refuse a last row whose first word, such as "Total", is in no row above and no level."""
+        tail = bytes(texts[-1][-max(200 * self.layout.width, 2_000) :])
+        cells = [[], *(cells for _, _, cells in self._split(tail) if not is_blank(cells))][-1]
+        for name, cell in zip(self.layout.names, cells, strict=False):
             label = cell.decode(errors="replace").strip()
-            if not totals.LABEL.fullmatch(label) or label in request.levels:
+            if not label or is_number(label):
                 continue
-            if rows > 1 and text.count(cell) == cells[-1].count(cell):
-                problem = f"{quote(label)} marks a totals row. {totals.ADVICE}"
-                raise self.error(CellError(rows - 1, problem, name))
+            known = rows == 1 or label in request.levels or not totals.LABEL.fullmatch(label)
+            if known or sum(text.count(cell) for text in texts) > cells.count(cell):
+                return
+            problem = f"{quote(label)} marks a totals row. {totals.ADVICE}"
+            raise self.error(CellError(rows - 1, problem, name))
 
     def locate(self, row: int) -> tuple[str, str]:
         line, before = self._first_line, 0
@@ -231,7 +237,7 @@ def _empty(column: pa.Array) -> Mask:
 
 def _has_empty_row(columns: list[pa.Array]) -> bool:
     empty = np.ones(len(columns[0]), np.bool_)
-    for column in columns:
+    for column in sorted(columns, key=lambda column: arrays.is_text(column.type)):
         empty &= _empty(column)
         if not empty.any():
             return False

@@ -1,16 +1,15 @@
 """Tables in columnar files, and folders of files."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 import xxhash
 
-from drift_monitor.errors import InputError
 from drift_monitor.tables.names import tidy
 from drift_monitor.tables.options import Notation, ReadOptions
-from drift_monitor.tables.sources import Source
+from drift_monitor.tables.sources import Source, changed
 from drift_monitor.tables.streams import chunks_of, pandas_index
 from drift_monitor.tables.table import Chunk, Request, Table
 
@@ -69,7 +68,7 @@ class ParquetTable(FileTable):
                 page_checksum_verification=True,
             )
             if not file.metadata.equals(metadata):
-                raise InputError(f"{self.name} changed while it was being read. Try again.")
+                raise changed(self.name)
             rows = min(max(_BATCH_CELLS // len(names), 2_048), 1 << 17)
             yield from chunks_of(b.select(names) for b in file.iter_batches(rows, columns=names))
 
@@ -127,7 +126,7 @@ class FolderTable(Table):
     def notation(self) -> Notation:
         return self._first.notation()
 
-    def read(self, request: Request) -> Iterator[Chunk]:
+    def read(self, request: Request) -> Generator[Chunk, None, None]:
         rows = 0
         for path, part in self._parts.items():
             self._starts[path] = rows

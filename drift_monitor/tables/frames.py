@@ -1,6 +1,6 @@
 """Tables whose columns are NumPy or pandas arrays. Numbers are read in place."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -78,7 +78,7 @@ class MatrixTable(ColumnTable):
         names = [f"x{at}" for at in range(len(columns))] if names is None else names
         super().__init__(name, options, names, columns)
 
-    def read(self, request: Request) -> Iterator[Chunk]:
+    def read(self, request: Request) -> Generator[Chunk, None, None]:
         if not self._positional or request.features != len(self._names):
             return super().read(request)
         own = dict(zip(request.names, self._names, strict=False))

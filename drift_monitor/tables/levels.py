@@ -114,13 +114,32 @@ class Encoder:
         self.column = column
         self._levels = arrays.strings(column.levels)
 
+    def _look_up(self, values: pa.Array) -> Codes:
+        """Return the codes of values that are spelled exactly like a level, and otherwise -1."""
+        if pa.types.is_integer(values.type):
+            values = values.cast(pa.string())
+        if not arrays.is_text(values.type):
+            return np.full(len(values), -1, np.int32)
+        return arrays.indices(pc.index_in(values, self._levels))
+
     def encode(self, array: pa.Array, notation: Notation, unseen: Counter[str]) -> Codes:
         """Return the codes, and add the rows of each unseen level to `unseen`."""
+        if not arrays.is_text(array.type):
+            return self._by_value(array, notation, unseen)
+        codes = self._look_up(array)
+        if (missed := codes < 0).any():
+            rest = array.filter(arrays.to_arrow(missed))
+            try:
+                codes[missed] = self._by_value(rest, notation, unseen)
+            except CellError as cell:
+                cell.row = int(np.flatnonzero(missed)[cell.row])
+                raise
+        return codes
+
+    def _by_value(self, array: pa.Array, notation: Notation, unseen: Counter[str]) -> Codes:
         values, positions = distinct_levels(array)
         # The last entry is the one that a null's position of -1 picks.
-        codes = np.full(len(values) + 1, -1, np.int32)
-        if arrays.is_text(values.type) or pa.types.is_integer(values.type):
-            codes[:-1] = arrays.indices(pc.index_in(values.cast(pa.string()), self._levels))
+        codes = np.append(self._look_up(values), np.int32(-1))
         others = np.flatnonzero(codes[:-1] < 0)
         if len(others):
             rows = np.bincount(positions + 1, minlength=len(codes))[1:]

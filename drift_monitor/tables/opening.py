@@ -186,6 +186,11 @@ def _from_folder(
     name: str, files: dict[str, Source], options: ReadOptions, format: str | None
 ) -> Table:
     """Read the tables in a folder as one. A subfolder named key=value adds that column."""
+    if any(path.startswith(("_delta_log/", ".hoodie/", "metadata/snap-")) for path in files):
+        raise InputError(
+            f"{name} is a Delta, Hudi or Iceberg table, whose folder also holds deleted rows. "
+            "Read it with its own library, and pass the frame or Arrow table."
+        )
     parts = {}
     for path in sorted(files):
         *folders, file = steps = path.split("/")

@@ -11,10 +11,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from drift_monitor.core.arrays import Mask
 from drift_monitor.tables.limits import MAX_ROW_BYTES
 
-_QUOTE = ord('"')
 _LINE = re.compile(rb"([^\r\n]*)(?:\r\n?|\n|\Z)")
 _QUOTED = rb'"((?:[^"]++|"")*+)'
 
@@ -27,30 +28,32 @@ class TextError(Exception):
         self.before = before
 
 
-def read_up_to(stream: Any, size: int) -> bytes:
-    """Read `size` bytes, or fewer only at the end. A decoding stream may give fewer at any time."""
-    parts = []
-    while size > 0 and (data := stream.read(size)):
-        parts.append(data)
-        size -= len(data)
-    return b"".join(parts)
+def read_up_to(stream: Any, size: int, start: bytes = b"") -> bytearray:
+    """Return `start` and the stream's next `size` bytes, or fewer only at its end."""
+    text, filled = bytearray(len(start) + size), len(start)
+    text[:filled] = start
+    while filled < len(text) and (count := stream.readinto(memoryview(text)[filled:])):
+        filled += count
+    del text[filled:]
+    return text
 
 
-def runs(stream: Any, size: int, delimiter: bytes | None) -> Iterator[bytes | memoryview]:
+def runs(stream: Any, size: int, delimiter: bytes | None) -> Iterator[bytearray]:
     """Yield the rest of a stream in runs of whole rows. Without a delimiter, a row is a line."""
     rest = b""
     while True:
-        fresh = read_up_to(stream, size)
-        text, last = rest + fresh, len(fresh) < size
+        text = read_up_to(stream, size, rest)
+        last = len(text) < len(rest) + size
         if delimiter is None or b'"' not in text:
             end = len(text) if last else _line_start(text, len(text))
         else:
             text, end = _whole_rows(text, delimiter, last)
-        if end:
-            yield memoryview(text)[:end]
+        rest = bytes(text[end:])
+        del text[end:]
+        if text:
+            yield text
         if last:
             return
-        rest = text[end:]
         if len(rest) > MAX_ROW_BYTES:
             raise TextError(
                 b"",
@@ -59,30 +62,49 @@ def runs(stream: Any, size: int, delimiter: bytes | None) -> Iterator[bytes | me
             )
 
 
-def _line_start(text: bytes, position: int) -> int:
+def _line_start(text: bytearray, position: int) -> int:
     # A carriage return at the very end may be half of a Windows line end.
     feed = text.rfind(b"\n", 0, position)
     return max(feed, text.rfind(b"\r", feed + 1, min(position, len(text) - 1))) + 1
 
 
-def _whole_rows(text: bytes, delimiter: bytes, last: bool) -> tuple[bytes, int]:
+def _whole_rows(text: bytearray, delimiter: bytes, last: bool) -> tuple[bytearray, int]:
     """Return the text, without spaces around quoted cells, and where its last whole row ends."""
-    data = np.frombuffer(text, np.uint8)
-    quotes = np.flatnonzero(data == _QUOTE)
-    border = np.zeros(256, np.bool_)
-    border[list(delimiter + b'"\r\n')] = True
-    before = data[np.maximum(quotes[0::2] - 1, 0)]
-    after = data[np.minimum(quotes[1::2] + 1, len(data) - 1)]
-    if not (border[before].all() and border[after].all()) or (last and len(quotes) % 2):
+    quotes = _regular_quotes(text, delimiter)
+    if quotes is None or (last and np.count_nonzero(quotes) % 2):
         text, quotes = _odd_quoting(text, delimiter, last)
     end = len(text) if last else _line_start(text, len(text))
-    while (passed := int(np.searchsorted(quotes, end))) % 2:
-        end = _line_start(text, int(quotes[passed - 1]))
+    if np.count_nonzero(quotes[:end]) % 2:
+        positions = np.flatnonzero(quotes)
+        while (passed := int(np.searchsorted(positions, end))) % 2:
+            end = _line_start(text, int(positions[passed - 1]))
     return text, end
 
 
-def _odd_quoting(text: bytes, delimiter: bytes, last: bool) -> tuple[bytes, Any]:
-    """Walk the quoted cells one by one. Return the tidied text and their quotes' positions."""
+def _regular_quotes(text: bytearray, delimiter: bytes) -> Mask | None:
+    """Return where the quotes are, if each opens a cell, closes one or is half of a pair."""
+    data = np.frombuffer(text, np.uint8)
+    is_quote = data == ord('"')
+    border = np.concatenate([[True], is_quote, [True]])
+    for byte in delimiter + b"\r\n":
+        border[1:-1] |= data == byte
+    # With 64 bytes to a word, a running parity marks each quote that opens a cell.
+    quotes = _words(is_quote)
+    inside = quotes.copy()
+    for shift in (1, 2, 4, 8, 16, 32):
+        inside ^= inside << shift
+    inside[1:] ^= -np.bitwise_xor.accumulate(inside[:-1] >> 63)
+    placed = (inside & _words(border[:-2])) | (~inside & _words(border[2:]))
+    return None if (quotes & ~placed).any() else is_quote
+
+
+def _words(mask: Mask) -> NDArray[np.uint64]:
+    packed = np.packbits(mask, bitorder="little")
+    return np.concatenate([packed, np.zeros(-len(packed) % 8, np.uint8)]).view("<u8")
+
+
+def _odd_quoting(text: bytearray, delimiter: bytes, last: bool) -> tuple[bytearray, Mask]:
+    """Walk the quoted cells one by one. Return the tidied text and where their quotes are."""
     mark, space = re.escape(delimiter), b"" if delimiter == b" " else b" *"
     cell = re.compile(rb'(?<![^%b\r\n])%b%b("?)%b' % (mark, space, _QUOTED, space))
     tidied, quotes, done = bytearray(), [], 0
@@ -101,7 +123,10 @@ def _odd_quoting(text: bytes, delimiter: bytes, last: bool) -> tuple[bytes, Any]
             )
         tidied += b'"%b"' % found[1]
         quotes.append(len(tidied) - 1)
-    return bytes(tidied + text[done:]), np.array(quotes, np.intp)
+    tidied += text[done:]
+    is_quote = np.zeros(len(tidied), np.bool_)
+    is_quote[quotes] = True
+    return tidied, is_quote
 
 
 def split_rows(text: bytes, delimiter: bytes) -> Iterator[tuple[int, int, list[bytes]]]:

@@ -61,7 +61,7 @@ class Source:
 
     def between(self, *ranges: tuple[int, int]) -> "Source":
         """Return the source that consists of these ranges of bytes, one after another."""
-        return replace(self, opener=lambda: _Ranges(self.opener(), ranges))
+        return replace(self, opener=lambda: _Ranges(self.opener(), ranges, self.name))
 
     @contextlib.contextmanager
     def stored(self) -> Iterator[Any]:
@@ -119,8 +119,8 @@ class Source:
 class _Ranges(io.BufferedIOBase):
     """Ranges of a file's bytes, read as one file."""
 
-    def __init__(self, file: Any, ranges: Sequence[tuple[int, int]]) -> None:
-        self._file, self._ranges, self._position = file, ranges, 0
+    def __init__(self, file: Any, ranges: Sequence[tuple[int, int]], name: str) -> None:
+        self._file, self._ranges, self._name, self._position = file, ranges, name, 0
 
     def read(self, size: int | None = -1) -> bytes:
         data, skip = b"", self._position
@@ -130,7 +130,10 @@ class _Ranges(io.BufferedIOBase):
                 count = min(count, size - len(data))
             if count > 0:
                 self._file.seek(start + skip)
-                data += self._file.read(count)
+                part = self._file.read(count)
+                if len(part) < count:
+                    raise changed(self._name)
+                data += part
             skip = max(skip - (stop - start), 0)
         self._position += len(data)
         return data
@@ -148,6 +151,10 @@ class _Ranges(io.BufferedIOBase):
     def close(self) -> None:
         self._file.close()
         super().close()
+
+
+def changed(name: str) -> InputError:
+    return InputError(f"{name} changed while it was being read. Try again.")
 
 
 def absolute(location: str) -> str:

@@ -2,7 +2,7 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -84,7 +84,7 @@ class Table(ABC):
     def notation(self) -> Notation:
         return self.options.notation()
 
-    def read(self, request: Request) -> Iterator[Chunk]:
+    def read(self, request: Request) -> Generator[Chunk, None, None]:
         """Yield the requested columns, matched by name, in runs of rows."""
         header = self.header(request.names)
         positions = match(header, request.names, self.name, request.features)

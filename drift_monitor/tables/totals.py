@@ -13,38 +13,44 @@ LABEL = re.compile(
 )
 ADVICE = "Remove that row or, if it is data, move it up from the end."
 
-# Chance agreement in this many columns is out of the question, and adding them up costs little.
-_COLUMNS = 4
+COLUMNS = 4
+"""How many columns are added up: cheap, and enough to rule out chance."""
+
+_TAIL_ROWS = 64
 
 
 class Totals:
-    """The sums of a few columns over some rows, with the last of those rows kept apart."""
+    """The sums of a few columns over some rows, and the last of those rows."""
 
     def __init__(self, columns: Sequence[Vector]) -> None:
-        values = np.array(columns[:_COLUMNS], ndmin=2)
-        values[~(np.abs(values) < 1e300)] = 0.0
-        self.rows = values.shape[1]
-        self.last = values[:, -1:].sum(axis=1)
-        self.above = values[:, :-1].sum(axis=1)
-        self.peak = np.abs(values[:, :-1]).max(axis=1, initial=0.0)
+        columns = columns[:COLUMNS]
+        self.rows = len(columns[0]) if columns else 0
+        self.tail = np.array([column[-_TAIL_ROWS:] for column in columns], ndmin=2)
+        with np.errstate(all="ignore"):
+            sums = [np.add.reduce(column) for column in columns]
+            self.sums = np.array(
+                [s if s == s else np.nansum(c) for s, c in zip(sums, columns, strict=True)]
+            )
 
     def follow(self, earlier: "Totals | None") -> "Totals":
         """Add the rows that came before these."""
         if earlier is not None:
             self.rows += earlier.rows
-            self.above += earlier.above + earlier.last
-            self.peak = np.maximum(self.peak, np.maximum(earlier.peak, np.abs(earlier.last)))
+            self.tail = np.hstack([earlier.tail, self.tail])[:, -_TAIL_ROWS:]
+            with np.errstate(all="ignore"):
+                self.sums += earlier.sums
         return self
 
     def ends_in_total(self) -> bool:
         """Return whether the last row is the sum of the others, beyond coincidence."""
-        filled = self.last != 0
-        if (
-            self.rows < 5
-            or (np.abs(self.last - self.above) > 1e-5 * np.abs(self.last))[filled].any()
-        ):
+        if self.rows < 5:
+            return False
+        last = self.tail[:, -1]
+        filled = np.isfinite(last) & (last != 0)
+        if not (np.abs(self.sums[filled] / 2 - last[filled]) < 1e-5 * np.abs(last[filled])).all():
             return False
         # Sparse counts and round fractions do add up by chance.
-        towering = np.abs(self.last) > 2 * self.peak
-        telling = filled & (towering | (np.round(self.last, 1) != self.last))
-        return bool(telling.sum() >= 2 or (telling.all() and towering.all() and self.rows > 20))
+        peak = np.abs(np.nan_to_num(self.tail[:, :-1])).max(axis=1)
+        towering = filled & (peak > 0) & (np.abs(last) / 2 > peak)
+        telling = towering | (filled & (np.round(last, 1) != last))
+        return bool(telling.sum() >= 2 or (towering.all() and self.rows > 20))

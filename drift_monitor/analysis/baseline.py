@@ -123,6 +123,13 @@ class Baseline(Displayed):
         features = self.reference.features
         return bool(features.derived) and features.adapter.transform is None
 
+    @property
+    def takes_model(self) -> bool:
+        """Whether :meth:`with_model` has yet to supply preprocessing, or predictions for labels."""
+        reference = self.reference
+        predicts = reference.geometry.held_out and reference.settings.prediction is None
+        return self.needs_model or (predicts and reference.features.adapter.predict is None)
+
     def summarize(self, batch: Any) -> Summary:
         """Read a table once, on all cores, and return its mergeable summary."""
         return scanning.summarize(
@@ -208,7 +215,8 @@ class Baseline(Displayed):
 
     def with_model(self, model: Any) -> Baseline:
         """Return this baseline with the model that it was fitted with, which is never stored."""
-        adapter, features = adapt(model), self.reference.features
+        features, inputs = self.reference.features, tuple(c.name for c in self.schema.columns)
+        adapter = adapt(model, inputs).for_schema(self.schema)
         mine = None if self.reference.geometry.held_out else self._coefficients
         theirs = adapter.coefficients
         same = mine is theirs or (
@@ -217,7 +225,7 @@ class Baseline(Displayed):
             and mine.shape == theirs.shape
             and np.allclose(mine, theirs, rtol=1e-6, atol=1e-9 * np.abs(mine).max())
         )
-        if not same or adapter.names != features.derived:
+        if not same or (adapter.inputs, adapter.names) != (inputs, features.derived):
             raise InputError("This is not the model that the baseline was fitted with.")
         reference = replace(self.reference, features=replace(features, adapter=adapter))
         return Baseline(reference, self.noise, self.geometry_id)

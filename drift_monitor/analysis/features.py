@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from drift_monitor.analysis.models import Adapter
+from drift_monitor.analysis.models.calling import evaluate
 from drift_monitor.core.arrays import Codes, Indices, Matrix, Sums, Vector
 from drift_monitor.errors import InputError
 from drift_monitor.tables import (
@@ -135,21 +136,25 @@ class Features:
         predict: bool = False,
     ) -> Iterator[T]:
         """Call ``work`` on each block, on all cores, and yield the results in row order."""
-        transform = self.adapter.transform
-        predictor = self.adapter.predict if predict else None
+        adapter = self.adapter
+        transform, predictor = adapter.transform, adapter.predict if predict else None
         if (self.derived and transform is None) or (predict and predictor is None):
             raise InputError(
                 "This baseline needs the model that it was fitted with, which is never stored. "
-                "Supply it with baseline.with_model(model) or Monitor(..., model=model)."
+                "Supply it with baseline.with_model(model) or Monitor(..., model=model), or let "
+                "it be loaded from its models:/ URI with load_model=True (--load-model)."
             )
 
         def encode(block: Block) -> T:
             positions = np.arange(block.start, block.start + len(block.numeric))
             numeric, codes, extra = block.numeric, block.codes, block.numbers
+            for name in extra.keys() & adapter.response.keys():
+                extra[name] = adapter.response[name](extra[name])
             if predictor is not None:
-                extra = extra | {PREDICTED: predictor(block.frame())}
+                predicted = evaluate(predictor, block, self.schema, adapter, 1)
+                extra = extra | {PREDICTED: predicted[:, 0]}
             if transform is not None:
-                numeric = np.array(transform(block.frame()), dtype=np.float64, order="F")
+                numeric = evaluate(transform, block, self.schema, adapter, len(self.derived))
                 codes = codes[:, :0]
             return work(
                 Encoded(positions, numeric, codes, block.numeric, block.codes, extra), block

@@ -1,16 +1,17 @@
 """``fit``: check the options, infer the schema, and learn a baseline."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from drift_monitor.analysis.baseline import Baseline
-from drift_monitor.analysis.features import Features
-from drift_monitor.analysis.models import Adapter, adapt
+from drift_monitor.analysis.features import PREDICTED, Features
+from drift_monitor.analysis.models import Adapter, adapt, unwrap
 from drift_monitor.analysis.reference import Settings
-from drift_monitor.analysis.training import Training
+from drift_monitor.analysis.training import WEIGHTS, Training
+from drift_monitor.core.arrays import Vector
 from drift_monitor.errors import InputError
-from drift_monitor.tables import infer_schema, open_table
+from drift_monitor.tables import Column, Schema, Table, infer_schema, open_table
 
 COVARIANCES = ("HC0", "HC1", "HC2", "HC3", "cluster", "NeweyWest", "const")
 MAX_LAGS = 10_000
@@ -66,19 +67,21 @@ def fit(
     if prediction is not None and model is not None:
         raise InputError("Give either model or prediction, not both.")
 
-    adapter = Adapter(intercept=intercept) if model is None else adapt(model)
-    features = adapter.inputs if features is None else _names(features)
-    for role in ("target", "prediction"):
-        if roles[role] in (features or ()):
-            raise InputError(f"The {role} column {roles[role]!r} cannot also be a feature.")
-    table = open_table(train)
-    schema = infer_schema(
-        table,
-        features=features,
-        categorical=[*_names(categorical or ()), *adapter.categorical],
-        exclude=[name for name in roles.values() if name is not None],
-        require=[name for name in (target, weights, prediction) if name is not None],
-    )
+    table, model = open_table(train), unwrap(model)
+    features = None if features is None else _names(features)
+
+    def infer(columns: Sequence[str] | None, encoded: Iterable[str] = ()) -> Schema:
+        for role in ("target", "prediction"):
+            if roles[role] in (columns or ()):
+                raise InputError(f"The {role} column {roles[role]!r} cannot also be a feature.")
+        return infer_schema(
+            table,
+            features=columns,
+            categorical=[*_names(categorical or ()), *encoded],
+            exclude=[name for name in roles.values() if name is not None],
+            require=[name for name in (target, weights, prediction) if name is not None],
+        )
+
     settings = Settings(
         target,
         covariance,
@@ -90,8 +93,42 @@ def fit(
         coefficient_bound,
         {},
     )
-    training = Training(table, Features(schema, adapter.names, adapter), settings)
-    return Baseline(*training.run(cluster_adjust=cluster_adjust))
+
+    def learn(columns: Features, given: Mapping[str, Vector]) -> Baseline:
+        training = Training(table, columns, settings, given)
+        return Baseline(*training.run(cluster_adjust=cluster_adjust))
+
+    if model is None:
+        return learn(Features(infer(features), adapter=Adapter(intercept=intercept)), {})
+
+    from drift_monitor.analysis.models import training_rows, vetting  # These import pandas.
+
+    adapter = adapt(model, features)
+    if adapter.inputs is None:
+        adapter = adapt(model, [column.name for column in infer(None).columns])
+    vetting.check_features(adapter, features)
+    schema = infer(adapter.inputs, adapter.categories)
+    adapter = adapter.for_schema(schema)
+    if adapter.transform is not None:
+        schema = _with_all_levels(table, schema, target)
+    vetting.vet(adapter, train, table, schema, target)
+    columns = Features(schema, adapter.names, adapter)
+    own = None if weights else training_rows.own_weights(model, adapter, table, target)
+    baseline = learn(columns, {} if own is None else {WEIGHTS: own})
+    if adapter.predict is None:
+        return baseline
+    rows = baseline.reference.profile.rows_read
+    held_out = training_rows.held_out_predictions(model, adapter, table, schema, target, rows)
+    return baseline if held_out is None else learn(columns, {PREDICTED: held_out})
+
+
+def _with_all_levels(table: Table, schema: Schema, target: str) -> Schema:
+    """Add the levels that occur only beside a null, since an imputer keeps those rows."""
+
+    def alone(name: str) -> Column:
+        return infer_schema(table, features=[name], categorical=[name], require=[target]).columns[0]
+
+    return Schema(tuple(alone(c.name) if c.kind == "categorical" else c for c in schema.columns))
 
 
 def _names(columns: Sequence[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """The two passes over training rows: one to solve, one to study the residuals."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -26,13 +26,22 @@ from drift_monitor.tables import Block, Table
 T = TypeVar("T")
 
 _BLOCK_ROWS = 4096
+#: The key of a fitted model's own weights among a block's extra numbers.
+WEIGHTS = "\0weights"
 
 
 class Training:
-    """Learns a baseline from a table that can be read twice."""
+    """Learns a baseline from a table that can be read twice.
 
-    def __init__(self, table: Table, features: Features, settings: Settings) -> None:
+    ``given`` may hold, under WEIGHTS and PREDICTED, a value for each of the table's rows.
+    """
+
+    def __init__(
+        self, table: Table, features: Features, settings: Settings, given: Mapping[str, Vector]
+    ) -> None:
         self._table, self._features, self._settings = table, features, settings
+        self._given = given
+        self._weighting = WEIGHTS if WEIGHTS in given else settings.weights
         self._predicts = features.adapter.predict is not None
         self._prediction = PREDICTED if self._predicts else settings.prediction
         named = (settings.target, settings.weights, settings.prediction)
@@ -81,8 +90,9 @@ class Training:
         features = self._features
 
         def clean(encoded: Encoded, block: Block) -> T:
-            if self._settings.weights is not None:
-                self._check_weights(encoded, self._settings.weights)
+            encoded.numbers.update({k: v[encoded.positions] for k, v in self._given.items()})
+            if self._weighting is not None:
+                self._check_weights(encoded, self._weighting)
             return work(features.usable(self._table, encoded), encoded, block)
 
         # Blocks much taller than wide keep the merging of factors a small part of the work.
@@ -103,7 +113,7 @@ class Training:
         encoded.numbers[name] = np.where(weights == 0, np.nan, weights)  # Such a row is dropped.
 
     def _weights(self, rows: Encoded) -> Vector:
-        name = self._settings.weights
+        name = self._weighting
         return np.ones(len(rows.positions)) if name is None else rows.numbers[name]
 
     def _solve(self) -> tuple[Solution, Sums]:

@@ -125,7 +125,7 @@ class Limits:
 
     @property
     def changes(self) -> dict[str, Any]:
-        known = {field.name: type(field.default) for field in fields(dm.Thresholds)}
+        known = {name: type(default) for name, default in vars(dm.Thresholds()).items()}
         changes = {}
         for setting in self.threshold or ():
             name, _, value = setting.partition("=")

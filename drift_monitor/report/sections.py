@@ -164,7 +164,7 @@ def _reason(assessment: Values) -> str:
 
 def comparison(title: str, header: str, named: Iterable[tuple[str, Values]]) -> Section:
     """Put several assessments side by side."""
-    rows = (
+    rows: Iterable[list[Cell]] = (
         [printable(name, 80), Status(a["status"]), error_ratio(a), f"{a['rows']:,}", _reason(a)]
         for name, a in named
     )

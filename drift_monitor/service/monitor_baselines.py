@@ -9,6 +9,7 @@ from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.errors import InputError
 from drift_monitor.service import alerts
 from drift_monitor.service.monitor_batches import likeness
+from drift_monitor.service.monitor_messages import labels_alert
 from drift_monitor.service.monitor_results import LabelResult, label_result
 from drift_monitor.tables import open_table
 from drift_monitor.tracking.dashboard import charted
@@ -113,27 +114,13 @@ class Labels:
         result = label_result(draft.record)
         # A handful of labels that contradict nothing are no evidence that the drift is over.
         if result.status != "ok" or result.rows >= Thresholds(**facts.thresholds).min_rows:
-            alerts.update(draft, _alert(result), data_time=timestamp)
+            alerts.update(draft, labels_alert(result), data_time=timestamp)
         return result
 
     def _batch(self, draft: Draft, baseline: Baseline) -> Commit | None:
         """Return the batch that was named, or else the one that had exactly these rows."""
         named = self._batch_id and draft.state.find(key("batch_id", self._batch_id))
         return named or draft.state.find(likeness(baseline.check(self._table), baseline))
-
-
-def _alert(labels: LabelResult, preface: str = "") -> alerts.Alert:
-    whose = f" of batch {labels.batch_id}" if labels.batch_id else ""
-    lines = [
-        preface,
-        f"On {labels.rows:,} labelled rows{whose}, the realised MSE is {labels.realised_mse:.4g}. "
-        f"The projection was {labels.projected_mse:.4g}, and the training MSE is "
-        f"{labels.training_mse:.4g}.",
-    ]
-    findings = alerts.serious(labels.findings)
-    what = alerts.headline(findings) or "labels agree with the projection again"
-    lines += alerts.bullets(findings)
-    return alerts.compose(alerts.LABELS, labels.status, what, lines, alerts.causes_of(findings))
 
 
 def retract_labels(draft: Draft, labels_id: str) -> None:
@@ -169,5 +156,5 @@ def retract_labels(draft: Draft, labels_id: str) -> None:
     if draft.facts.labels is None:
         alert = alerts.compose(alerts.LABELS, "ok", "the labels were retracted", [preface])
     else:
-        alert = _alert(label_result(state.ledger.read(draft.facts.labels).record), preface)
+        alert = labels_alert(label_result(state.ledger.read(draft.facts.labels).record), preface)
     alerts.update(draft, alert)

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 import posixpath
-from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
 from drift_monitor.analysis.assessment import LEVELS, Assessment, Finding, Thresholds, worst
 from drift_monitor.analysis.baseline import Baseline
-from drift_monitor.analysis.segments import SegmentAssessment, Segments
+from drift_monitor.analysis.segments import Segments
 from drift_monitor.analysis.summary import Summary
 from drift_monitor.errors import InputError
 from drift_monitor.service import alerts
+from drift_monitor.service.monitor_files import File, origin_keys
+from drift_monitor.service.monitor_messages import batch_alert
 from drift_monitor.service.monitor_results import (
     IngestResult,
     assess_sums,
@@ -25,7 +26,7 @@ from drift_monitor.service.monitor_results import (
 from drift_monitor.tables import Table, open_table
 from drift_monitor.tracking.dashboard import batch_metrics, status_metrics
 from drift_monitor.tracking.index import key
-from drift_monitor.tracking.journal import Draft, read_position
+from drift_monitor.tracking.journal import Draft
 from drift_monitor.tracking.ledger import Commit, digest
 from drift_monitor.tracking.secrets import scrub
 from drift_monitor.tracking.state import Facts, State
@@ -64,18 +65,17 @@ class Batch:
         self._table: Table | None = None
         self._sums: Summary | Segments | None = None
         self._summed_for: object = None
-        #: Set for a whole file given by hand, which a daemon may be watching as well.
-        self._file: dict[str, Any] | None = None
+        self._file: File | None = None
         if isinstance(data, Summary | Segments):
             self._sums = data
             self._content = fingerprint or digest(data.to_bytes())
         else:
             self._table = table = open_table(data)
+            if origin is None and table.location is not None and not positioned:
+                self._file = File(table, fingerprint)
+                fingerprint = self._file.fingerprint
             self._content = fingerprint or table.fingerprint()
-            if origin is None and table.location is not None:
-                origin = table.location
-                if not positioned:
-                    self._file = {"size": table.size, "fingerprint": self._content}
+            origin = origin or table.location
         self._origin = origin and scrub(origin, origin)
         label = posixpath.basename(self._origin or "")[-100:] or "table"
         self._id = batch_id or f"{label}@{digest(repr((origin, self._content)).encode())[:16]}"
@@ -83,17 +83,14 @@ class Batch:
     def decide(self, draft: Draft, baseline: Baseline) -> IngestResult:
         """Fill in the batch's commit, unless the ledger has the batch already."""
         state, facts = draft.state, draft.facts
-        if earlier := self._earlier(state, baseline, facts):
-            window, total = state.sums.latest(facts.window), state.sums.total
-            judged = assess_sums(baseline, facts, window, total)
+        if earlier := self._earlier(state, baseline):
+            judged = assess_sums(baseline, facts, state.sums.latest(facts.window), state.sums.total)
             return ingest_result(earlier.record, *judged, duplicate=True)
 
-        summary, segments = self._summarize(baseline, facts)
+        summary, segments = self._summarize(draft, baseline)
         thresholds = Thresholds(**facts.thresholds)
         batch = baseline.assess(summary, thresholds, recent=_recent(state, facts, summary))
-        keys = [key("batch_id", self._id), likeness(batch, baseline)]
-        if self._origin:
-            keys.append(key("origin", self._origin))
+        keys = [key("batch_id", self._id), likeness(batch, baseline), *origin_keys(self._origin)]
         if (twin := state.find(key("content", self._content))) is None:
             keys.append(key("content", self._content))
         elif summary.rows:
@@ -131,35 +128,25 @@ class Batch:
             | status_metrics(status, alerting, facts.baselines),
         }
         if self._file is not None:
-            draft.move(f"file:{self._origin}", self._file)
+            self._file.record(draft)
         arrived = [f"Batch {self._id} has arrived."]
         alerts.update(
             draft, alerts.compose(alerts.SILENCE, "ok", "data is arriving again", arrived)
         )
-        alerts.update(draft, _alert(draft.record, batch, parts), data_time=timestamp)
+        alerts.update(draft, batch_alert(draft.record, batch, parts), data_time=timestamp)
         return ingest_result(draft.record, window, total, duplicate=False)
 
-    def _earlier(self, state: State, baseline: Baseline, facts: Facts) -> Commit | None:
+    def _earlier(self, state: State, baseline: Baseline) -> Commit | None:
         """Return the commit that has counted these rows, if any has."""
         earlier = state.find(key("batch_id", self._id))
         if earlier is None:
-            return None if self._named or self._file is None else self._read_by_daemon(state)
+            return None if self._named or self._file is None else self._file.counted_in(state)
         if earlier.record["content"] == self._content or self._replays(earlier, baseline):
             return earlier
         raise InputError(
             f"Batch {self._id!r} was ingested on {alerts.when(earlier.record['recorded'])} with "
             "other content. Give these rows another batch id, or retract that batch first."
         )
-
-    def _read_by_daemon(self, state: State) -> Commit | None:
-        """Return the last piece of this very file, if it was ingested under other ids."""
-        piece = state.find(key("origin", self._origin))
-        if piece is None:
-            return None
-        position = read_position(state, f"file:{self._origin}")
-        if position.version is None or state.ledger.read(position.version).kind == "event":
-            return None
-        return piece if (position.value or {}).get("fingerprint") == self._content else None
 
     def _replays(self, earlier: Commit, baseline: Baseline) -> bool:
         """Tell whether a ready summary is an earlier one, merged in another order."""
@@ -178,16 +165,17 @@ class Batch:
             and [d.rows for d in a.missing_directions] == [d.rows for d in b.missing_directions]
         )
 
-    def _summarize(self, baseline: Baseline, facts: Facts) -> tuple[Summary, Segments | None]:
-        wanted = baseline.geometry_id, facts.segments, facts.max_segments
-        if self._table is not None and self._summed_for != wanted:
+    def _summarize(self, draft: Draft, baseline: Baseline) -> tuple[Summary, Segments | None]:
+        table, start, facts = self._table, 0, draft.facts
+        if self._file is not None and not self._named:
+            table, start = self._file.new_rows(draft)
+        wanted = baseline.geometry_id, facts.segments, facts.max_segments, start
+        if table is not None and self._summed_for != wanted:
             self._summed_for = wanted
             if facts.segments is None:
-                self._sums = baseline.summarize(self._table)
+                self._sums = baseline.summarize(table)
             else:
-                self._sums = baseline.summarize_segments(
-                    self._table, facts.segments, max_segments=facts.max_segments
-                )
+                self._sums = baseline.summarize_segments(table, facts.segments, facts.max_segments)
         sums = self._sums
         assert sums is not None
         summary = sums.total if isinstance(sums, Segments) else sums
@@ -226,47 +214,6 @@ def _repeated(twin: Commit) -> Finding:
     return Finding("repeated_batch", "warning", [], message)
 
 
-def _segment_findings(batch: Assessment, parts: list[SegmentAssessment]) -> Iterator[Finding]:
-    """Yield each segment's worst finding that the whole batch does not show as strongly."""
-    shown = {
-        finding.kind: LEVELS[finding.severity] for finding in alerts.serious(batch.findings)[::-1]
-    }
-    for part in parts:
-        findings = alerts.serious(part.assessment.findings)
-        news = next((f for f in findings if LEVELS[f.severity] > shown.get(f.kind, 0)), None)
-        if news is not None:
-            message = f"Segment {part.segment!r}: {news.message}"
-            yield Finding("segment", news.severity, [str(part.segment)], message)
-
-
-def _alert(
-    record: dict[str, Any], batch: Assessment, parts: list[SegmentAssessment], preface: str = ""
-) -> alerts.Alert:
-    """Say what happened in a batch, how much, and in which columns."""
-    findings = alerts.serious([*batch.findings, *_segment_findings(batch, parts)])
-    lines = [
-        preface,
-        f"Batch {record['batch_id']} ({alerts.when(record['timestamp'])}), {batch.rows:,} rows.",
-    ]
-    if batch.projected_mse is not None and batch.error_ratio is not None:
-        doubt = (
-            "" if batch.reliable else " The estimate is unreliable: real error may be far higher."
-        )
-        lines.append(
-            f"Projected MSE {batch.projected_mse:.4g}, {batch.error_ratio:.3g} times the "
-            f"training MSE.{doubt}"
-        )
-    if record["status"] == "ok":
-        lines.append("Only labels can show whether the model's real error is back to normal too.")
-        return alerts.compose(alerts.BATCHES, "ok", "the projection is back to normal", lines)
-    lines += alerts.bullets(findings)
-    if batch.causes and any(finding.kind == "projected_error" for finding in findings):
-        shares = (f"{cause.column} ({cause.share:.0%})" for cause in batch.causes[:3])
-        lines.append(f"Largest shares of the rise: {', '.join(shares)}.")
-    what = "no usable rows" if batch.status == "no_data" else alerts.headline(findings)
-    return alerts.compose(alerts.BATCHES, record["status"], what, lines, alerts.causes_of(findings))
-
-
 def retract(draft: Draft, batch_id: str) -> None:
     """Fill in the commit that takes a batch out of every sum, and frees its id and content."""
     state = draft.state
@@ -279,7 +226,7 @@ def retract(draft: Draft, batch_id: str) -> None:
     record = batch.record
     own = [key("batch_id", batch_id), key("content", record["content"]), record["likeness"]]
     draft.extend("forget", (one for one in own if state.index.find(one) == batch.seq))
-    draft.extend("forget", [key("origin", record["origin"])] if record["origin"] else [])
+    draft.extend("forget", origin_keys(record["origin"]))
     draft.record |= {
         "kind": "retraction",
         "retracts": batch.seq,
@@ -300,5 +247,5 @@ def retract(draft: Draft, batch_id: str) -> None:
             alerts.update(draft, alert)
         else:
             now = latest.record
-            alert = _alert(now, batch_of(now), segments_of(now), preface)
+            alert = batch_alert(now, batch_of(now), segments_of(now), preface)
             alerts.update(draft, alert, data_time=now["timestamp"])

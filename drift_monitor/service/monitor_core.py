@@ -18,7 +18,7 @@ from drift_monitor.service.monitor_baselines import install
 from drift_monitor.service.monitor_batches import lookback
 from drift_monitor.service.monitor_results import MonitorStatus, monitor_status
 from drift_monitor.tracking import registry
-from drift_monitor.tracking.baselines import download_baseline, with_model
+from drift_monitor.tracking.baselines import download_baseline, wants_loading, with_model
 from drift_monitor.tracking.journal import Draft, Journal
 from drift_monitor.tracking.ledger import PAGE
 from drift_monitor.tracking.state import Facts, State
@@ -94,7 +94,7 @@ class Core:
         stored, version = self.journal.baseline(state), state.facts.model_version
         if self._usable is None or self._usable[0] is not stored:
             model = self._model
-            if stored.needs_model and model is None and self._load_model:
+            if model is None and self._load_model and wants_loading(stored, version):
                 if version not in self._models:
                     self._models = {version: registry.load_model(self.journal.store, version)}
                 model = self._models[version]

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, fields
 from datetime import UTC, date, datetime
 from functools import cache
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -22,7 +22,6 @@ from drift_monitor.tracking.index import key
 from drift_monitor.tracking.ledger import Commit
 from drift_monitor.tracking.state import Facts, State
 
-T = TypeVar("T")
 Timestamp = datetime | date | str | float
 MAX_ID = 1000
 LAST_SECOND = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
@@ -67,12 +66,12 @@ def worst_status(*statuses: str) -> str:
 
 
 @cache
-def _adapter(kind: type[T]) -> TypeAdapter[T]:
-    return TypeAdapter(kind)
+def _adapter() -> TypeAdapter[Assessment]:
+    return TypeAdapter(Assessment)
 
 
 def _assessment(values: dict[str, Any]) -> Assessment:
-    return _adapter(Assessment).validate_python(values)
+    return _adapter().validate_python(values)
 
 
 def _plain(value: Any) -> Any:

@@ -53,14 +53,19 @@ def resolve_baseline(
         baseline, uri = journal.read(lambda s: (journal.baseline(s), s.facts.model_version))
     else:
         baseline = Baseline.load(source)
-    if baseline.needs_model and model is None and load_model:
+    if model is None and load_model and wants_loading(baseline, uri):
         model = registry.load_model(Store(tracking_uri), uri)
     return with_model(baseline, model)
 
 
+def wants_loading(baseline: Baseline, uri: str | None) -> bool:
+    """Tell whether to load the model: it is needed for any row, or for labels and is at hand."""
+    return baseline.needs_model or (baseline.takes_model and uri is not None)
+
+
 def with_model(baseline: Baseline, model: Any) -> Baseline:
-    """Give a baseline the caller's model, if there is one and the baseline needs it."""
-    return baseline.with_model(model) if baseline.needs_model and model is not None else baseline
+    """Give a baseline the caller's model, if there is one and the baseline has a use for it."""
+    return baseline.with_model(model) if baseline.takes_model and model is not None else baseline
 
 
 def _names_monitor(source: str | os.PathLike[str]) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 import re
-import tempfile
+import shutil
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote, unquote
@@ -28,25 +28,32 @@ def create_database(path: Path) -> None:
     if path.exists() and path.stat().st_size:
         return
     from filelock import FileLock
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock, folder = (path.with_name(f".{path.name}.{suffix}") for suffix in ("lock", "new"))
+    with FileLock(lock):
+        if not (path.exists() and path.stat().st_size):
+            shutil.rmtree(folder, ignore_errors=True)  # What a killed process left.
+            folder.mkdir()
+            _build(folder / path.name, artifacts=path.parent / "mlruns")
+            (folder / path.name).replace(path)
+            folder.rmdir()
+    with suppress(OSError):
+        lock.unlink()  # Safe now: whoever takes a new lock finds the database.
+
+
+def _build(draft: Path, artifacts: Path) -> None:
     from mlflow.store.db.utils import _initialize_tables
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
     from sqlalchemy import create_engine
 
-    path.parent.mkdir(parents=True, exist_ok=True)
-    lock = path.with_name(f".{path.name}.lock")
-    with FileLock(lock), tempfile.TemporaryDirectory(dir=path.parent, prefix=".new-") as folder:
-        if not (path.exists() and path.stat().st_size):
-            draft = Path(folder, path.name)
-            # Nobody sees the draft, so its hundreds of migration steps need not each be synced.
-            engine = create_engine(database_uri(draft))
-            with engine.connect() as connection:
-                connection.exec_driver_sql("PRAGMA synchronous = OFF")
-            _initialize_tables(engine)
-            engine.dispose()
-            # Opening adds the default experiment, which two first users would race for.
-            SqlAlchemyStore(database_uri(draft), str(path.parent / "mlruns")).engine.dispose()
-            with draft.open("rb+") as file:
-                os.fsync(file.fileno())
-            draft.replace(path)
-    with suppress(OSError):
-        lock.unlink()  # Safe now: whoever takes a new lock finds the database.
+    engine = create_engine(database_uri(draft))
+    with engine.connect() as connection:
+        # Nobody sees the draft, so its hundreds of migration steps need not each be synced.
+        connection.exec_driver_sql("PRAGMA synchronous = OFF")
+    _initialize_tables(engine)
+    engine.dispose()
+    # Opening adds the default experiment, which two first users would race for.
+    SqlAlchemyStore(database_uri(draft), str(artifacts)).engine.dispose()
+    with draft.open("rb+") as file:
+        os.fsync(file.fileno())

@@ -21,7 +21,7 @@ from drift_monitor.analysis.archive import pack, unpack
 from drift_monitor.analysis.summary import Summary
 from drift_monitor.errors import InputError, StoreError
 from drift_monitor.tracking.home import Home, link_run
-from drift_monitor.tracking.store import Folder
+from drift_monitor.tracking.store import Folder, PurgedRun
 
 #: Commits in each ledger run. Part of the stored format.
 PAGE = 100
@@ -95,7 +95,7 @@ class Ledger:
         with self._lock:
             known = self.runs
             self.runs = max(known, runs[: seq // PAGE + 1], key=len)
-            with suppress(StoreError):  # If the store is at fault, the next read says so.
+            with suppress(PurgedRun):
                 if self.entry(seq) == entry:
                     return True
             self.runs = known
@@ -117,7 +117,8 @@ class Ledger:
     def read(self, seq: int) -> Commit:
         """Return a commit, after verifying its checksum."""
         with self._lock:
-            return self._keep(self._commits.pop(seq, None) or self._download(seq))
+            known = seq in self._commits
+            return self._keep(self._commits.pop(seq) if known else self._download(seq))
 
     def _keep(self, commit: Commit) -> Commit:
         self._commits[commit.seq] = commit

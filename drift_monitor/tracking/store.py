@@ -26,6 +26,10 @@ CONNECT_SECONDS = 5
 LOCAL_UI = "http://127.0.0.1:5000"
 
 
+class PurgedRun(StoreError):
+    """The store has no trace of a run."""
+
+
 def error_code(error: BaseException) -> str | None:
     """Return the code of an MLflow exception, or None for any other."""
     return getattr(error, "error_code", None)
@@ -113,7 +117,7 @@ class Store:
             except Exception as error:
                 if error_code(error) != MISSING:
                     raise
-                raise StoreError(
+                raise PurgedRun(
                     f"Run {run_id} has been purged from {self.label}, and the monitor needs it. "
                     "Restore the store from a backup, or start a monitor with another name."
                 ) from None

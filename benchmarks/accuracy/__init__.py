@@ -1,0 +1,1 @@
+"""How close the projected error comes to the realised one, beside NannyML's DLE."""

@@ -1,0 +1,78 @@
+"""What a fitted model tells the rest of the analysis."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from drift_monitor.core.arrays import Vector
+from drift_monitor.errors import InputError
+from drift_monitor.tables import Schema
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: A model's own code: a frame of its inputs goes in, and a value or a row per row comes out.
+Function = Callable[["pd.DataFrame"], Any]
+
+
+@dataclass(frozen=True)
+class Adapter:
+    """A fitted model, whatever library made it. Every part can be pickled if the model can.
+
+    A least squares model has ``coefficients``, the intercept first if it has one. If its features
+    are not the ``inputs`` themselves, ``transform`` makes them and ``names`` labels them.
+    Any other model only has ``predict``.
+    """
+
+    #: None if the model was fitted on an array, and nobody has said what its columns are.
+    inputs: tuple[str, ...] | None = None
+    #: Columns that the model was shown and does not use.
+    ignored: tuple[str, ...] = ()
+    #: The inputs that the model encodes, each with its levels as the model spells them.
+    categories: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    intercept: bool = True
+    coefficients: Vector | None = None
+    names: tuple[str, ...] = ()
+    transform: Function | None = None
+    #: Whether ``transform`` leaves numbers as they are.
+    plain: bool = False
+    predict: Function | None = None
+    #: For a formula such as log(y) ~ x: the column y, and what is done to it.
+    response: Mapping[str, Callable[[Vector], Vector]] = field(default_factory=dict)
+
+    def for_schema(self, schema: Schema) -> Adapter:
+        """Drop a transform that these columns do not need, so that the baseline stands alone."""
+        numbers = all(column.kind in ("numeric", "boolean") for column in schema.columns)
+        if self.plain and numbers and not self.response:
+            return replace(self, names=(), transform=None)
+        return self
+
+
+def by_position(columns: Sequence[str] | None, width: int | None) -> tuple[str, ...] | None:
+    """Return the inputs of a model that does not know their names."""
+    if columns is not None and width not in (None, len(columns)):
+        raise InputError(
+            f"The model was fitted on {width} unnamed columns, and there are {len(columns)} "
+            "features. Name its columns in features=, in the order in which it takes them."
+        )
+    return None if columns is None else tuple(columns)
+
+
+def unfitted(model: Any) -> InputError:
+    return InputError(f"This {type(model).__name__} is not fitted. Pass what its fit() returns.")
+
+
+def not_one_number(model: Any) -> InputError:
+    return InputError(
+        f"This {type(model).__name__} predicts several targets. Monitor one model per target, "
+        "or put one target's predictions in a column and name it in prediction=."
+    )
+
+
+def classifier(model: Any) -> InputError:
+    return InputError(
+        f"This {type(model).__name__} is a classifier, and only regression can be monitored. "
+        "To follow the squared error of its probabilities, name their column in prediction=."
+    )

@@ -1,0 +1,114 @@
+"""A source of files: find the new and changed ones, and let no bad one hold up the rest."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from drift_monitor.analysis.baseline import Baseline
+from drift_monitor.errors import InputError, StoreError
+from drift_monitor.service.feed import Feed, SourceError, check_columns
+from drift_monitor.service.file_reading import FileReading, Unfinished, open_file
+from drift_monitor.service.listing import Folder, Listed, open_folder, partition_time, partitions
+from drift_monitor.service.monitor import StalePosition
+from drift_monitor.service.settings import FileSettings
+from drift_monitor.tables.sources import absolute
+
+log = logging.getLogger("drift_monitor")
+
+
+class FileSource:
+    """One batch for each new file and for what a file has gained, oldest first.
+
+    A bad file is tried again when it changes, and when the baseline, the read options or the
+    caller's `conditions` do, since the fault may have been theirs.
+    """
+
+    def __init__(self, settings: FileSettings, conditions: str) -> None:
+        self._settings = settings
+        self._conditions = f"{settings.read!r}:{settings.split!r}:{conditions}"
+        self._waiting: set[str] = set()
+
+    def describe(self, baseline: Baseline | None) -> str:
+        """List the files, and compare the newest one's columns with the baseline's."""
+        found = [(folder, file) for folder, files in self._list() for file in files]
+        if not found:
+            return "no files match yet"
+        folder, newest = max(found, key=lambda pair: _order(pair[1]))
+        if baseline:
+            check_columns(open_file(folder, newest.path, self._settings), baseline)
+        return f"{len(found):,} file{'s' * (len(found) > 1)}; the newest is {newest.path}"
+
+    def read(self, feed: Feed) -> None:
+        """Record the rows that are new."""
+        prefix = feed.key("listed:")
+        found = {
+            f"{prefix}{file.path}:{file.stamp}": (folder, file)
+            for folder, files in self._list()
+            for file in files
+        }
+        refused = f":refused:{feed.baseline.geometry_id}:{self._conditions}"
+        new = feed.monitor.unseen(list(found))
+        if new:
+            new = [k.removesuffix(refused) for k in feed.monitor.unseen([k + refused for k in new])]
+        waited, self._waiting = self._waiting, set()
+        for key in sorted(new, key=lambda key: _order(found[key][1])):
+            if feed.should_stop():
+                return
+            folder, file = found[key]
+            if not self._read_file(feed, folder, file, key, key + refused):
+                self._waiting.add(file.path)
+                if file.path not in waited and not feed.should_stop():
+                    log.info("%s: waiting for the rest of %s.", feed.monitor.name, file.path)
+
+    def _read_file(self, feed: Feed, folder: Folder, file: Listed, seen: str, refused: str) -> bool:
+        """Return False if the file is still being written."""
+        location, version = absolute(folder.url(file.path)), None
+        try:
+            reading = FileReading(feed, self._settings, folder, file.path, seen)
+            try:
+                reading.run()
+            finally:
+                version = reading.position.version
+        except Unfinished:
+            return False
+        except (StalePosition, FileNotFoundError):
+            pass  # Another worker has it, or it has been moved on.
+        except (StoreError, ConnectionError, TimeoutError):
+            raise
+        except Exception as error:
+            # Whatever else went wrong may pass, so such a file is tried on every tick.
+            bad = isinstance(error, InputError)
+            cause = str(error) if bad else f"{location} cannot be read: {error!r}."
+            feed.report(
+                f"{location}:{version}:{cause}",
+                f"{cause} The file was skipped, and will be tried again{' when it changes' * bad}.",
+                seen=[refused] * bad,
+            )
+        return True
+
+    def _list(self) -> Iterator[tuple[Folder, list[Listed]]]:
+        for pattern in self._settings.files:
+            with _reaching():
+                folder = open_folder(pattern, self._settings.storage_options)
+                files = folder.files()
+            yield folder, files
+
+
+@contextmanager
+def _reaching() -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # Each of fsspec's back ends has errors of its own.
+        raise SourceError(f"Cannot list the files: {error or type(error).__name__}") from None
+
+
+def _order(file: Listed) -> tuple[float, list[str | int]]:
+    """Sort by time, and within a second by name, with part-2 before part-10."""
+    when = partition_time(partitions(file.path)) or int(file.modified or 0)
+    parts = re.split(r"([0-9]+)", file.path)
+    return when, [int(part) if index % 2 else part for index, part in enumerate(parts)]

@@ -1,0 +1,200 @@
+"""Find a source's files, locally or through fsspec, without opening any."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+import stat
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime, timedelta
+from typing import IO, Any, NamedTuple, Protocol
+from urllib.parse import unquote
+
+from drift_monitor.errors import InputError
+
+#: Hidden files, Spark's and Hadoop's markers and work folders, and partial downloads and uploads.
+_IGNORED = re.compile(
+    r"/(?:\.|~\$|_(?![^/]*=))|(?:~|_\$folder\$)$"
+    r"|\.(?:tmp|temp|partial|filepart|crdownload|inprogress|_copying_)(?![^./])"
+    r"|\.(?:part|swp|crc|lock)$",
+    re.IGNORECASE,
+)
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+_MODIFIED_KEYS = ("LastModified", "mtime", "updated", "last_modified", "created")
+
+
+class Listed(NamedTuple):
+    """A file as a listing saw it. `stamp` changes whenever the file is written."""
+
+    path: str
+    size: int
+    modified: float | None
+    stamp: str
+
+
+class Folder(Protocol):
+    """The files that one pattern matches. A matched folder stands for every file under it."""
+
+    def files(self) -> list[Listed]:
+        """List the files that are neither hidden nor temporary."""
+
+    def look(self, path: str) -> Listed:
+        """Describe a listed file as it is now."""
+
+    def open(self, path: str) -> IO[bytes]:
+        """Open a listed file's bytes."""
+
+    def url(self, path: str) -> str:
+        """Return what `open_table` needs to find a listed file, credentials included."""
+
+
+def open_folder(pattern: str, storage_options: Mapping[str, Any]) -> Folder:
+    """Return the folder for a glob, a path or a URL."""
+    local = pattern.removeprefix("file://")
+    return _Remote(pattern, storage_options) if "://" in local else _Local(local)
+
+
+def _fixed_part(pattern: str) -> str:
+    """Return the folder above the first wildcard. Names in it may be hidden ones."""
+    literal = re.split(r"[*?[]", re.sub(r"\[[*?[]\]", "___", pattern))[0]
+    return re.sub(r"\[([*?[])\]", r"\1", pattern[: max(literal.rfind("/"), 0)])
+
+
+class _Local:
+    # The standard library lists several times faster than fsspec's local file system.
+
+    def __init__(self, pattern: str) -> None:
+        self._pattern = pattern.replace(os.sep, "/").rstrip("/")
+        self._root = _fixed_part(self._pattern)
+        # A file or folder that is named in full is wanted, whatever its name.
+        whole = _fixed_part(f"{self._pattern}/")
+        self._named = len(whole)
+
+    def files(self) -> list[Listed]:
+        try:
+            # `glob` passes over a missing or forbidden folder in silence.
+            os.scandir(self._root or "/").close()
+        except (FileNotFoundError, NotADirectoryError):
+            raise InputError(f"The folder {self._root} does not exist.") from None
+        return list(self._walk(glob.iglob(self._pattern, recursive=True), set()))  # noqa: PTH207
+
+    def _walk(self, paths: Iterator[str], visited: set[tuple[int, int]]) -> Iterator[Listed]:
+        for path in paths:
+            if _IGNORED.search(path.replace(os.sep, "/"), self._named):
+                continue
+            try:
+                info = os.stat(path)  # noqa: PTH116
+            except FileNotFoundError:
+                continue
+            if stat.S_ISREG(info.st_mode):
+                yield self._listed(path, info)
+            elif stat.S_ISDIR(info.st_mode) and (info.st_dev, info.st_ino) not in visited:
+                visited.add((info.st_dev, info.st_ino))
+                with os.scandir(path) as entries:
+                    yield from self._walk((entry.path for entry in entries), visited)
+
+    @staticmethod
+    def _listed(path: str, info: os.stat_result) -> Listed:
+        # `cp -p` and rsync can replace a file and keep its size and mtime, but not its ctime.
+        stamp = f"{info.st_size}:{info.st_mtime_ns}:{info.st_ctime_ns}"
+        return Listed(path, info.st_size, info.st_mtime, stamp)
+
+    def look(self, path: str) -> Listed:
+        return self._listed(path, os.stat(path))  # noqa: PTH116
+
+    def open(self, path: str) -> IO[bytes]:
+        return open(path, "rb")  # noqa: PTH123
+
+    def url(self, path: str) -> str:
+        return path
+
+
+class _Remote:
+    def __init__(self, url: str, storage_options: Mapping[str, Any]) -> None:
+        import fsspec
+
+        try:
+            self._fs, self._pattern = fsspec.url_to_fs(url, **storage_options)
+        except (ImportError, ValueError) as error:
+            raise InputError(f"Cannot open {url.partition('://')[0]}:// URLs: {error}") from None
+        self._pattern = self._pattern.rstrip("/")
+        self._prefix = url[: max(url.rfind(self._pattern), 0)]
+
+    def files(self) -> list[Listed]:
+        self._fs.invalidate_cache()
+        found: dict[str, dict[str, Any]] = self._fs.glob(self._pattern, detail=True)
+        if not found:
+            self._reach()
+        if not self._pattern.endswith("**"):
+            for path in [path for path, info in found.items() if info["type"] == "directory"]:
+                found |= self._fs.find(path, detail=True)
+        named = len(_fixed_part(f"{self._pattern}/"))
+        return [
+            self._listed(path, info)
+            for path, info in found.items()
+            if info["type"] == "file"
+            and not path.endswith("/")
+            and not _IGNORED.search(path, named)
+        ]
+
+    def _reach(self) -> None:
+        """Tell an empty prefix from a missing bucket or a refusal, which `glob` hides."""
+        try:
+            self._fs.ls(_fixed_part(self._pattern) or self._pattern)
+        except FileNotFoundError:
+            top = self._pattern.partition("/")[0] or "/"
+            if not self._fs.exists(top):
+                raise InputError(f"The bucket or folder {top!r} does not exist.") from None
+
+    @staticmethod
+    def _listed(path: str, info: Mapping[str, Any]) -> Listed:
+        modified = next((info[key] for key in _MODIFIED_KEYS if info.get(key)), None)
+        if isinstance(modified, str):
+            modified = datetime.fromisoformat(modified)
+        if isinstance(modified, datetime):
+            modified = modified.timestamp()
+        tag = info.get("ETag") or info.get("etag")
+        # A listing and a look at one object give its time to different precisions.
+        when = int(modified) if tag and modified else modified
+        return Listed(path, info["size"], modified, f"{info['size']}:{when}:{tag}")
+
+    def look(self, path: str) -> Listed:
+        self._fs.invalidate_cache()
+        return self._listed(path, self._fs.info(path))
+
+    def open(self, path: str) -> IO[bytes]:
+        stream: IO[bytes] = self._fs.open(path, "rb", cache_type="none")
+        return stream
+
+    def url(self, path: str) -> str:
+        return f"{self._prefix}{path}"
+
+
+def partitions(path: str) -> dict[str, str | None]:
+    """Return the values of the ``key=value`` folders in a path.
+
+    >>> partitions("sales/city=New%20York/day=3/part-0.parquet")
+    {'city': 'New York', 'day': '3'}
+    """
+    folders = (folder.partition("=") for folder in path.replace(os.sep, "/").split("/")[:-1])
+    return {
+        unquote(key): None if value == _HIVE_NULL else unquote(value)
+        for key, equals, value in folders
+        if key and equals
+    }
+
+
+def partition_time(values: Mapping[str, str | None]) -> float | None:
+    """Return the start of the day or hour that partition values name, if they name one."""
+    named = {key.lower(): value for key, value in values.items() if value}
+    dates = [named[key] for key in named if key in ("dt", "ds", "day") or key.endswith("date")]
+    if "year" in named and "month" in named:
+        dates.append(f"{named['year']}-{named['month']:0>2}-{named.get('day', '1'):0>2}")
+    for text in dates:
+        try:
+            start = datetime.fromisoformat(text) + timedelta(hours=int(named.get("hour", 0)))
+        except (ValueError, OverflowError):
+            continue
+        return start.replace(tzinfo=start.tzinfo or UTC).timestamp()
+    return None

@@ -1,0 +1,70 @@
+"""Try everything that a configuration names, and record nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+
+from drift_monitor.analysis.baseline import Baseline
+from drift_monitor.service import delivery
+from drift_monitor.service.monitor import Monitor
+from drift_monitor.service.outcome import Check
+from drift_monitor.service.schedule import next_tick
+from drift_monitor.service.settings import Config
+from drift_monitor.service.worker import Worker
+from drift_monitor.tracking.baselines import resolve_baseline
+from drift_monitor.tracking.store import Store
+
+
+def validate(
+    config: Config, *, tracking_uri: str | None = None, send_test: bool = False
+) -> list[Check]:
+    """Reach the store, each baseline and each source. With `send_test`, alert each target."""
+    uri = tracking_uri or config.tracking_uri
+    workers = [Worker(settings, config, uri) for settings in config.monitors]
+
+    def reach_store() -> str:
+        store = Store(uri)
+        store.ping()
+        return store.label
+
+    checks = [_try(workers[0], None, "store", reach_store)]
+    for worker in workers:
+        checks += _check_monitor(worker, uri, reachable=checks[0].ok, send_test=send_test)
+    return checks
+
+
+def _check_monitor(
+    worker: Worker, uri: str | None, *, reachable: bool, send_test: bool
+) -> Iterator[Check]:
+    settings = worker.settings
+    baseline: Baseline | None = None
+
+    def find_baseline() -> str:
+        nonlocal baseline
+        # The worker's own monitor would switch to a followed alias, which is a write.
+        source = settings.follow or Monitor(settings.name, uri).baseline()
+        baseline = resolve_baseline(source, uri, load_model=settings.load_model)
+        return f"{len(baseline.schema.columns)} features, fitted on {baseline.rows:,} rows"
+
+    if reachable:
+        yield _try(worker, worker.name, "baseline", find_baseline)
+    for topic, source in worker.sources.items():
+        yield _try(worker, worker.name, topic, lambda s=source: s.describe(baseline))  # type: ignore[misc]
+    due = next_tick(settings.schedule, datetime.now(UTC), worker.zone).astimezone(worker.zone)
+    yield Check(worker.name, "schedule", True, f"next tick {due:%a %Y-%m-%d %H:%M:%S %Z}")
+    if send_test:
+        for target, ok in delivery.send_test(settings.alerts, worker.name):
+            message = "took a test alert" if ok else "did not take the test alert"
+            yield Check(worker.name, target, ok, message, None if ok else "store")
+    else:
+        for checked in delivery.check_urls(settings.alerts):
+            yield Check(worker.name, checked.label, True, "a valid URL; nothing was sent")
+
+
+def _try(worker: Worker, monitor: str | None, subject: str, attempt: Callable[[], str]) -> Check:
+    try:
+        return Check(monitor, subject, True, worker.redact(attempt()))
+    except Exception as error:
+        kind, message = worker.explain(error)
+        return Check(monitor, subject, False, message, kind)

@@ -1,0 +1,95 @@
+from pathlib import Path
+
+import pytest
+
+from tests.samples import houses
+from tests.servers import free_port, fresh_store, webhook  # noqa: F401
+
+
+def test_a_monitor_from_fit_to_report(cli, tmp_path):
+    fresh_store(tmp_path / "store")
+    houses(1000).to_csv("train.csv", index=False)
+    assert "/model-metrics" in cli("fit train.csv --target price --name houses").out
+    assert "Nothing has been ingested" in cli("status --name houses").text
+
+    ingested = cli("ingest calm.csv broken.csv new.csv calm.csv --name houses --json")
+    assert [line["duplicate"] for line in ingested.lines] == [False, False, True]
+    assert (ingested.status, ingested.err.count("\n")) == (2, 1)
+    assert cli("check calm.csv --name houses").status == 0
+
+    (state,) = cli("status --name houses --json").lines
+    assert (state["batches"], state["rows"], state["status"]) == (2, 600, "alert")
+    assert cli("status --name houses").status == 0
+    shown = cli("status --name houses --fail-on alert")
+    assert (shown.status, shown.text[:12]) == (3, "ALERT houses")
+
+    wrong = cli("history --name houses --limit 1").out.split()[-1]
+    assert wrong == ingested.lines[1]["batch_id"]
+    assert cli("retract --name houses --json", wrong).lines[0]["rows"] == 300
+    assert "(retracted)" in cli("history --name houses").out
+
+    assert cli("report --name houses --out out/page.html").status == 0
+    assert "<h1>houses</h1>" in Path("out/page.html").read_text("utf-8")
+
+
+def test_settings_are_remembered_and_changed_one_at_a_time(cli, monitor):
+    options = "--window 3 --by city --alert-at 9 --timestamp 2024-02-29 --batch-id first"
+    assert "first" in cli(f"ingest calm.csv --name houses {options}").out
+    cli("ingest new.csv --name houses --warning-at 4 --timestamp 2024-03-01")
+    state = monitor.status()
+    assert (state.thresholds.warning, state.thresholds.alert, state.window_size) == (4, 9, 3)
+    assert (state.timestamp[:10], state.segments[0].segment) == ("2024-03-01", "Bodø")
+
+
+def test_labels_are_counted_once_and_can_be_retracted(cli, monitor):
+    late = houses(300, 1)
+    late.assign(price=late.price + 40).to_csv("late.csv", index=False)
+    cli("ingest calm.csv --name houses --batch-id monday")
+    command = "labels late.csv --name houses --batch-id monday"
+    first = cli(f"{command} --json --fail-on alert")
+    assert (first.status, first.lines[0]["findings"][0]["kind"]) == (3, "concept_drift")
+    assert "Duplicate" in cli(command).out
+    assert cli("status --name houses").text.startswith("ALERT houses Latest labels:")
+    assert cli("retract --labels --name houses", first.lines[0]["labels_id"]).status == 0
+    assert monitor.baseline().noise_version == 0
+
+
+def test_ingest_delivers_its_alert_before_it_exits(cli, monitor, webhook):  # noqa: F811
+    webhook.delay = 1.2
+    assert cli("ingest new.csv --name houses --fail-on alert --notify", webhook.url).status == 3
+    assert len(webhook.messages) == 1
+    assert monitor.flush() == 0
+
+
+def test_set_baseline_from_a_file(cli, monitor):
+    assert "now uses" in cli("set-baseline b.npz --name copy").out
+    assert "already uses" in cli("set-baseline houses --name copy").out
+
+
+def test_run_once_and_validate(cli, monitor):
+    def configure(name):
+        source = "source: {files: '[cn]*.csv'}, schedule: {seconds: 60}"
+        Path("config.yaml").write_text(f"monitors: [{{name: {name}, {source}}}]")
+
+    configure("houses")
+    validated = cli("validate config.yaml --json")
+    assert (validated.status, {line["ok"] for line in validated.lines}) == (0, {True})
+    ran = cli("run config.yaml --once --json --fail-on alert")
+    assert (ran.status, [line["name"] for line in ran.lines]) == (3, ["houses"] * 2)
+    assert cli("run config.yaml --once --json").lines == []
+
+    configure("nobody")
+    validated = cli("validate config.yaml")
+    assert (validated.status, "FAILED" in validated.out) == (2, True)
+    assert cli("run config.yaml --once").status == 2
+
+
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [("status --name houses --tracking-uri", 1), ("status --name houses", 2)],
+)
+def test_no_password_reaches_a_message(cli, command, status):
+    failed = cli(command, f"http://ann:hunter2@127.0.0.1:{free_port()}")
+    assert (failed.status, failed.out) == (status, "")
+    assert "127.0.0.1" in failed.err
+    assert "hunter2" not in failed.err

@@ -1,0 +1,67 @@
+"""Rows for the store's tests, and the outside answers that they are compared with."""
+
+import io
+import zipfile
+
+import numpy as np
+import pandas as pd
+from mlflow import MlflowClient
+
+
+def rows(seed, size=200, noise=1.0):
+    rng = np.random.default_rng(seed)
+    a, b = rng.normal(size=(2, size))
+    city = rng.choice(["Bergen", "Oslo", "Tromsø"], size)
+    y = 2 * a - b + (city == "Oslo") + noise * rng.normal(size=size)
+    return pd.DataFrame({"a": a, "b": b, "fixed": 1.0, "city": city, "y": y})
+
+
+def broken(seed, size=200):
+    """Rows in which a column that was constant in training has moved."""
+    return rows(seed, size).assign(fixed=2.0)
+
+
+def assert_omega(monitor, frames, scope="total"):
+    """Compare a monitor's Ω* with XᵀX / m of all the frames' rows."""
+    omega = monitor.production_omega(scope)
+    table = pd.get_dummies(pd.concat(frames), prefix_sep="=").assign(intercept=1.0)
+    design = table[omega.columns].to_numpy(float)
+    np.testing.assert_allclose(omega, design.T @ design / len(design), rtol=1e-9, atol=1e-11)
+
+
+def dashboard(uri, name="m"):
+    """Return a client and the monitor's only dashboard run."""
+    client = MlflowClient(uri)
+    [run] = client.search_runs(
+        [client.get_experiment_by_name(f"drift-monitor/{name}").experiment_id]
+    )
+    return client, run
+
+
+def chart(uri, metric, name="m"):
+    """Return a chart's (step, value) points."""
+    client, run = dashboard(uri, name)
+    return sorted((m.step, m.value) for m in client.get_metric_history(run.info.run_id, metric))
+
+
+def titles(webhook):
+    return [message["title"] for message in webhook.messages]
+
+
+def levels(webhook):
+    return [title.partition("]")[0].lstrip("[") for title in titles(webhook)]
+
+
+def stored_content(folder):
+    """Yield the content of every file under a folder, and of every file in those archives."""
+
+    def opened(content):
+        yield content
+        if zipfile.is_zipfile(io.BytesIO(content)):
+            with zipfile.ZipFile(io.BytesIO(content)) as archive:
+                for name in archive.namelist():
+                    yield from opened(archive.read(name))
+
+    for path in folder.rglob("*"):
+        if path.is_file():
+            yield from opened(path.read_bytes())

@@ -21,7 +21,7 @@ def monitor(store_uri, baseline):  # noqa: F811
 @pytest.fixture
 def alerting(store_uri, baseline, webhook, monkeypatch):  # noqa: F811
     """A monitor whose writes wait for their alerts, however busy the machine is."""
-    monkeypatch.setattr("drift_monitor.service.monitor_core.PROMPT_SECONDS", 60)
+    monkeypatch.setattr("drift_monitor.service.monitor.core.PROMPT_SECONDS", 60)
     monkeypatch.setattr(courier, "PROMPT_SECONDS", 60)
     monitor = dm.Monitor("m", store_uri, alerts=[webhook.url])
     monitor.set_baseline(baseline)

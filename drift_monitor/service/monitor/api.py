@@ -1,4 +1,4 @@
-"""A named monitor: batches counted once, charted in MLflow, and alerted on."""
+"""Everything that can be asked of a monitor."""
 
 from __future__ import annotations
 
@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from drift_monitor.analysis.assessment import Assessment, Thresholds
 from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.errors import InputError
-from drift_monitor.service import monitor_events as events
 from drift_monitor.service.alerts import remind
 from drift_monitor.service.courier import Courier
 from drift_monitor.service.delivery import check_urls
-from drift_monitor.service.monitor_baselines import Labels, install, retract_labels
-from drift_monitor.service.monitor_batches import Batch, retract
-from drift_monitor.service.monitor_core import Core, check_settings
-from drift_monitor.service.monitor_publishing import report
-from drift_monitor.service.monitor_results import (
+from drift_monitor.service.monitor import events
+from drift_monitor.service.monitor.baselines import install
+from drift_monitor.service.monitor.batches import Batch, retract
+from drift_monitor.service.monitor.core import Core, check_settings
+from drift_monitor.service.monitor.labels import Labels, retract_labels
+from drift_monitor.service.monitor.publishing import report
+from drift_monitor.service.monitor.results import (
     IngestResult,
     LabelResult,
     MonitorStatus,
@@ -30,23 +31,13 @@ from drift_monitor.service.monitor_results import (
 from drift_monitor.tracking import dashboard, registry
 from drift_monitor.tracking.baselines import BaselineSource, resolve_baseline
 from drift_monitor.tracking.index import ABSENT, key
-from drift_monitor.tracking.journal import Draft, Journal, Position, StalePosition, read_position
+from drift_monitor.tracking.journal import Draft, Journal, Position, read_position
 from drift_monitor.tracking.names import UnknownMonitor
 from drift_monitor.tracking.secrets import scrub
 from drift_monitor.tracking.state import State
 
 if TYPE_CHECKING:
     import pandas as pd
-
-__all__ = [
-    "IngestResult",
-    "LabelResult",
-    "Monitor",
-    "MonitorStatus",
-    "Position",
-    "StalePosition",
-    "UnknownMonitor",
-]
 
 T = TypeVar("T")
 Positions = Position | Sequence[Position] | None
@@ -105,6 +96,7 @@ class Monitor:
         position: Positions = None,
         *,
         following: bool = False,
+        confirm: Callable[[], None] | None = None,
     ) -> T:
         names = list(seen)
         positions = [position] if isinstance(position, Position) else list(position or ())
@@ -113,6 +105,8 @@ class Monitor:
             draft.require(positions)
             draft.see(names)
             result = decide(draft)
+            if confirm is not None:
+                confirm()
             if self._remind_after:
                 remind(draft, self._remind_after)
             return result
@@ -174,16 +168,22 @@ class Monitor:
         fingerprint: str | None = None,
         seen: Iterable[str] = (),
         position: Positions = None,
+        confirm: Callable[[], None] | None = None,
     ) -> IngestResult:
         """Count a table or a ready `Summary` once, chart it at ``timestamp``, and alert.
 
         Without ``batch_id``, a batch is known by its ``origin`` (a file's path) and its content
         (``fingerprint``). ``seen`` and ``position`` are a source's progress: see `mark`.
+        ``confirm`` is called once the rows are read; if it raises, nothing is written.
         """
         identity = to_id(batch_id), to_seconds(timestamp), origin, fingerprint
         batch = Batch(table, *identity, positioned=bool(position))
         return self._write(
-            lambda d: batch.decide(d, self._core.baseline(d.state)), seen, position, following=True
+            lambda d: batch.decide(d, self._core.baseline(d.state)),
+            seen,
+            position,
+            following=True,
+            confirm=confirm,
         )
 
     def add_labels(
@@ -195,6 +195,7 @@ class Monitor:
         timestamp: Timestamp | None = None,
         seen: Iterable[str] = (),
         position: Positions = None,
+        confirm: Callable[[], None] | None = None,
     ) -> LabelResult:
         """Compare labelled rows with the projection, once, and learn from them.
 
@@ -203,7 +204,11 @@ class Monitor:
         """
         labels = Labels(table, to_id(batch_id), to_id(labels_id), to_seconds(timestamp))
         return self._write(
-            lambda d: labels.decide(d, self._core.baseline(d.state)), seen, position, following=True
+            lambda d: labels.decide(d, self._core.baseline(d.state)),
+            seen,
+            position,
+            following=True,
+            confirm=confirm,
         )
 
     def retract(self, batch_id: str, *, position: Positions = None) -> MonitorStatus:

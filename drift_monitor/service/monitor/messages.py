@@ -6,7 +6,7 @@ from typing import Any
 from drift_monitor.analysis.assessment import LEVELS, Assessment, Finding
 from drift_monitor.analysis.segments import SegmentAssessment
 from drift_monitor.service import alerts
-from drift_monitor.service.monitor_results import LabelResult
+from drift_monitor.service.monitor.results import LabelResult
 
 
 def _segment_findings(batch: Assessment, parts: list[SegmentAssessment]) -> Iterator[Finding]:

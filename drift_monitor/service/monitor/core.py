@@ -12,11 +12,11 @@ from typing import Any, TypeVar
 from drift_monitor.analysis.assessment import Thresholds
 from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.errors import InputError, StoreError
-from drift_monitor.service import monitor_publishing as publishing
 from drift_monitor.service.courier import PROMPT_SECONDS, Courier
-from drift_monitor.service.monitor_baselines import install
-from drift_monitor.service.monitor_batches import lookback
-from drift_monitor.service.monitor_results import MonitorStatus, monitor_status
+from drift_monitor.service.monitor import publishing
+from drift_monitor.service.monitor.baselines import install
+from drift_monitor.service.monitor.batches import lookback
+from drift_monitor.service.monitor.results import MonitorStatus, monitor_status
 from drift_monitor.tracking import registry
 from drift_monitor.tracking.baselines import download_baseline, wants_loading, with_model
 from drift_monitor.tracking.journal import Draft, Journal

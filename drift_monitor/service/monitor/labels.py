@@ -1,4 +1,4 @@
-"""Deciding the commits that change the baseline: a new one, labels, and their retraction."""
+"""Deciding the commit for late labels, or for their retraction."""
 
 from __future__ import annotations
 
@@ -8,60 +8,14 @@ from drift_monitor.analysis.assessment import Thresholds
 from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.errors import InputError
 from drift_monitor.service import alerts
-from drift_monitor.service.monitor_batches import likeness
-from drift_monitor.service.monitor_messages import labels_alert
-from drift_monitor.service.monitor_results import LabelResult, label_result
+from drift_monitor.service.monitor.batches import likeness
+from drift_monitor.service.monitor.messages import labels_alert
+from drift_monitor.service.monitor.results import LabelResult, label_result
 from drift_monitor.tables import open_table
 from drift_monitor.tracking.dashboard import charted
 from drift_monitor.tracking.index import key
 from drift_monitor.tracking.journal import Draft, noise_payload
 from drift_monitor.tracking.ledger import Commit
-
-
-def install(
-    draft: Draft,
-    baseline: Baseline,
-    current: Baseline | None,
-    *,
-    version: str | None,
-    follow: str | None,
-) -> bool:
-    """Fill in the commit that sets a baseline. Return False if the monitor has it already.
-
-    Setting it again does not undo what labels have taught since. Ω* starts anew only with another
-    geometry: a baseline that differs in its noise model alone keeps the sums.
-    """
-    facts = draft.facts
-    if current is not None and baseline.id in (facts.baseline_id, current.id):
-        draft.change(model_version=version or facts.model_version, follow=follow)
-        if draft.facts != facts:
-            message = (
-                f"The baseline is unchanged, and comes from {follow or version or 'a caller'}."
-            )
-            draft.record |= {"kind": "event", "message": message}
-        return False
-    restart = current is None or current.geometry_id != baseline.geometry_id
-    draft.payload = baseline.to_bytes()
-    draft.record |= {
-        "kind": "baseline",
-        "content": baseline.id,
-        "origin": version,
-        "restart": restart,
-        "message": f"Baseline {facts.baselines + 1}, fitted on {baseline.rows:,} rows.",
-    }
-    draft.change(
-        baseline=draft.seq,
-        baseline_id=baseline.id,
-        baselines=facts.baselines + 1,
-        model_version=version,
-        follow=follow,
-        labels=None,
-        heard=facts.heard or draft.now,
-        bad_times={},
-    )
-    lines = ["The labels that raised the alert were about the previous baseline."]
-    alerts.update(draft, alerts.compose(alerts.LABELS, "ok", "a new baseline was set", lines))
-    return True
 
 
 class Labels:

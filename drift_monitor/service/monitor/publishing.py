@@ -10,7 +10,7 @@ from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.errors import StoreError
 from drift_monitor.report.page import render_report
 from drift_monitor.report.timeline import Point, Timeline
-from drift_monitor.service.monitor_results import MonitorStatus
+from drift_monitor.service.monitor.results import MonitorStatus
 from drift_monitor.tracking.baselines import write_baseline
 from drift_monitor.tracking.dashboard import REPORT, publish_metrics
 from drift_monitor.tracking.ledger import Commit

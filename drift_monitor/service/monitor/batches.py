@@ -13,9 +13,9 @@ from drift_monitor.analysis.segments import Segments
 from drift_monitor.analysis.summary import Summary
 from drift_monitor.errors import InputError
 from drift_monitor.service import alerts
-from drift_monitor.service.monitor_files import File, origin_keys
-from drift_monitor.service.monitor_messages import batch_alert
-from drift_monitor.service.monitor_results import (
+from drift_monitor.service.monitor.files import File, origin_keys
+from drift_monitor.service.monitor.messages import batch_alert
+from drift_monitor.service.monitor.results import (
     IngestResult,
     assess_sums,
     batch_of,

@@ -18,14 +18,14 @@ def with_predictions(scenario):
     """
     rows = pd.concat([scenario.train, *scenario.batches], ignore_index=True)
     y, train = rows.pop(scenario.target).to_numpy(), np.arange(len(scenario.train))
-    prediction, leverage = _ols(rows, y, train)
+    prediction, leverage = ols(rows, y, train)
     prediction[train] = y[train] - (y - prediction)[train] / np.maximum(1 - leverage, 1e-8)
     for alone in train[leverage > 1 - 1e-8]:
-        prediction[alone] = _ols(rows, y, np.delete(train, alone))[0][alone]
+        prediction[alone] = ols(rows, y, np.delete(train, alone))[0][alone]
     return rows.assign(y_true=y, y_pred=prediction)
 
 
-def _ols(rows, y, train):
+def ols(rows, y, train):
     """Return the predictions for all rows of a fit to some, and those rows' leverages."""
     blocks = []
     for _, column in rows.items():

@@ -43,12 +43,14 @@ def find_collapse(batch: Moments, training: Moments, stuck: Mask, single: Mask) 
     flat, moving = np.flatnonzero(free & still), np.flatnonzero(free & ~still)
 
     spread = batch.spread[moving]
-    values, vectors = np.linalg.eigh(
-        batch.covariance[np.ix_(moving, moving)] / np.outer(spread, spread)
-    )
+    correlation = batch.covariance[np.ix_(moving, moving)] / np.outer(spread, spread)
     rounding = np.sqrt(16 * EPSILON) * size  # What centring a Gram matrix costs.
     rounding[layout.numeric] += EPSILON32 * batch.magnitude * single
-    limits = np.maximum(_GONE, np.linalg.norm(vectors.T * (rounding[moving] / spread), axis=1))
+    rounding = rounding[moving] / spread
+    values, vectors = np.zeros(0), np.zeros((len(moving), 0))
+    if not _exceeds(correlation, rounding.max(initial=_GONE) ** 2):
+        values, vectors = np.linalg.eigh(correlation)
+    limits = np.maximum(_GONE, np.linalg.norm(vectors.T * rounding, axis=1))
     gone = values <= limits**2
 
     def as_functions(weights: Matrix) -> Matrix:
@@ -71,6 +73,15 @@ def find_collapse(batch: Moments, training: Moments, stuck: Mask, single: Mask) 
     return Collapse(lost, flat, relations)
 
 
+def _exceeds(symmetric: Matrix, floor: float) -> bool:
+    """Return whether every eigenvalue is above ``floor``, far faster than by finding them."""
+    try:
+        np.linalg.cholesky(symmetric - floor * np.eye(len(symmetric)))
+    except np.linalg.LinAlgError:
+        return False
+    return True
+
+
 def _rank_in_training(functions: Matrix, training: Moments, present: float) -> int:
     """Return how many independent combinations of the functions were not zero in training."""
     layout = training.layout
@@ -84,4 +95,7 @@ def _rank_in_training(functions: Matrix, training: Moments, present: float) -> i
         return 0
     unit = np.where(training.spread > 0, training.spread, 1)
     basis = np.linalg.qr(functions * unit[:, None]).Q / unit[:, None]
-    return int(np.sum(np.linalg.eigvalsh(basis.T @ training.basic @ basis) > present**2))
+    moments = basis.T @ training.basic @ basis
+    if _exceeds(moments, present**2):
+        return len(moments)
+    return int(np.sum(np.linalg.eigvalsh(moments) > present**2))

@@ -12,6 +12,7 @@ standard design
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,16 @@ from drift_monitor.core.arrays import Codes, Indices, Matrix, Vector
 def slot_offsets(levels: Indices) -> Indices:
     """Return where each categorical's slots start, and lastly how many slots there are."""
     return np.concatenate([[0], np.cumsum(levels + 1)]).astype(np.intp)
+
+
+def indicators(codes: Codes, levels: Indices) -> Any:
+    """Return the sparse matrix (n, slots) that has a 1 in the slot of each row's every code."""
+    from scipy.sparse import csr_array  # Slow to import, and only categoricals need it.
+
+    offsets = slot_offsets(levels).astype(np.int32)
+    slots = np.add(codes, offsets[:-1], order="C").ravel()
+    starts = np.arange(0, len(slots) + 1, len(levels), dtype=np.int32)
+    return csr_array((np.ones(len(slots)), slots, starts), shape=(len(codes), offsets[-1]))
 
 
 def dummy_slots(levels: Indices, *, intercept: bool) -> Indices:
@@ -81,12 +92,11 @@ class Layout:
         return numeric
 
     def apply(self, functions: Matrix, numeric: Matrix, codes: Codes) -> Matrix:
-        """Evaluate linear functions (basic, q) on rows, with no one-hot matrix. Returns (n, q)."""
+        """Evaluate linear functions (basic, q) on rows. Returns (n, q)."""
         values = numeric @ functions[self.numeric]
         values += functions[0]
-        for start, slots, column in zip(self.offsets, self.slots, codes.T, strict=False):
-            if functions[slots].any():
-                values += functions[start + column]
+        if (by_slot := functions[self.offsets[0] :]).any():
+            values += indicators(codes, self.levels) @ by_slot
         return values
 
     def to_raw(self) -> Matrix:

@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from drift_monitor.core.arrays import Codes, Indices, Matrix, Sums, Vector
-from drift_monitor.core.layout import Layout, slot_offsets
+from drift_monitor.core.layout import Layout, indicators
 
 
 def moment_sums(dense: Matrix, codes: Codes, levels: Indices) -> Sums:
@@ -18,14 +18,9 @@ def moment_sums(dense: Matrix, codes: Codes, levels: Indices) -> Sums:
     """
     sums: Sums = {"first": np.ones(len(dense)) @ dense, "gram": dense.T @ dense}
     if len(levels):
-        from scipy.sparse import csc_array  # Slow to import, and only categoricals need it.
-
-        offsets = slot_offsets(levels).astype(np.int32)
-        slots = np.add(codes, offsets[:-1], order="C").ravel()
-        starts = np.arange(0, len(slots) + 1, len(levels), dtype=np.int32)
-        onehot = csc_array((np.ones(len(slots)), slots, starts), shape=(offsets[-1], len(dense)))
-        sums["counts"] = np.bincount(slots, minlength=offsets[-1])
-        sums["by_level"] = onehot @ dense
+        marks = indicators(codes, levels)
+        sums["counts"] = np.bincount(marks.indices, minlength=marks.shape[1])
+        sums["by_level"] = marks.T @ dense
     if len(levels) > 1:
         wide, sizes = codes.astype(np.intp), levels + 1
         sums["pairs"] = np.concatenate(

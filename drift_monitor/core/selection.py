@@ -37,10 +37,11 @@ def select(known: Matrix, missing: Matrix, weights: Vector, *, n: int, k: int) -
     prior = np.concatenate([np.full(rank, 1 / n), np.full(missing.shape[1], _UNKNOWN)])
     covariance, scaled = np.diag(prior), x * prior
     gain, variance = np.sum((scaled @ omega) * scaled, axis=1), np.sum(scaled * x, axis=1)
+    trust = _trust(known, omega[:rank, :rank])
 
     chosen: list[int] = []
     for _ in range(min(k, len(x))):
-        value = gain / (1 + variance)
+        value = trust * gain / (1 + variance)
         value[chosen] = -np.inf
         best = int(np.argmax(value))
         chosen.append(best)
@@ -60,3 +61,14 @@ def select(known: Matrix, missing: Matrix, weights: Vector, *, n: int, k: int) -
         missing=directions(missing),
         closed=directions(missing[chosen]),
     )
+
+
+def _trust(known: Matrix, omega: Matrix) -> Vector:
+    """Return 1 for each row, and less for outliers among the batch's own rows.
+
+    An outlier promises the most, but the linear model is least true there, and a refit bends to it.
+    """
+    rank = known.shape[1]
+    distance = np.sum((known @ np.linalg.pinv(omega, hermitian=True)) * known, axis=1)
+    usual = 1 + rank + 3 * np.sqrt(2 * rank)  # Three standard deviations of χ².
+    return np.asarray((usual / np.maximum(distance, usual)) ** 2)

@@ -20,14 +20,14 @@ _MEAN, _SPREAD, _SHARES, _RATIO = 0.5, 1.5, 0.15, 2.0
 def spectrum(evidence: Evidence) -> tuple[list[float], list[Direction]]:
     """Return the eigenvalues of Ω̃⁺Ω*, largest first, and the few that stand out, in words."""
     geometry = evidence.reference.geometry
-    values, vectors = np.linalg.eigh(evidence.omega)
-    values, vectors = np.maximum(values[::-1], 0), vectors[:, ::-1]
+    values = np.maximum(np.linalg.eigvalsh(evidence.omega)[::-1], 0)
     # Without drift, the largest eigenvalue is near the edge of the Marchenko-Pastur law.
     edge = 1 + math.sqrt(geometry.rank / evidence.rows) + math.sqrt(geometry.rank / geometry.n)
+    large = [value for value in values[:_DIRECTIONS].tolist() if value > _RATIO * edge**2]
+    vectors = np.linalg.eigh(evidence.omega).eigenvectors.T[::-1] if large else ()
     named = [
-        _direction(evidence, geometry.whitener @ vector, float(value))
-        for value, vector in zip(values[:_DIRECTIONS], vectors.T, strict=False)
-        if value > _RATIO * edge**2
+        _direction(evidence, geometry.whitener @ vector, value)
+        for value, vector in zip(large, vectors, strict=False)
     ]
     points = np.linspace(0, len(values) - 1, min(len(values), _SPECTRUM_POINTS)).round().astype(int)
     return values[points].tolist(), [direction for direction in named if direction is not None]

@@ -73,8 +73,9 @@ def suggest(reference: Reference, table: Table, k: int, keep: Sequence[str]) -> 
             *head, chosen = pool.offer(priority[members], importance[members], members.nonzero()[0])
             text = np.empty((len(chosen), len(keys)), dtype=object)
             for j, name in enumerate(keys):
-                text[:, j] = block.keys[name].take(at[chosen]).to_pylist()
-            arrays = (raw.positions, rows.whitened, breaks, unseen)
+                if j >= unseen.shape[1] or unseen[chosen, j].any():  # Text is slow to fetch.
+                    text[:, j] = block.keys[name].take(at[chosen]).to_pylist()
+            arrays = (raw.positions, rows.numeric, rows.codes, breaks, unseen)
             offers.append((*head, text, *(array[chosen] for array in arrays)))
         return offers
 
@@ -86,9 +87,10 @@ def suggest(reference: Reference, table: Table, k: int, keep: Sequence[str]) -> 
     if not blocks:
         raise InputError(f"{table.name} has no usable row to label.")
     drawn = zip(*(pool.draw() for pool in pools), strict=True)
-    weights, text, positions, whitened, breaks, unseen = map(np.concatenate, drawn)
+    weights, text, positions, numeric, codes, breaks, unseen = map(np.concatenate, drawn)
 
     missing = np.hstack([breaks, _unseen_directions(text, unseen)])
+    whitened = geometry.rows(numeric, codes).whitened
     selection = select(whitened, missing, weights, n=geometry.n, k=int(k))
     chosen = selection.chosen
     rows = pd.DataFrame(text[chosen, unseen.shape[1] :], columns=keep)

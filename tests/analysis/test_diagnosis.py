@@ -103,3 +103,11 @@ def test_suggested_rows_close_every_missing_direction_first():
     refit = dm.fit(pd.concat([train, batch.drop(columns="id").iloc[plan.rows.row]]), "price")
     assert not refit.check(batch).ols.unbounded
     assert len(json.loads(json.dumps(plan.to_dict(), allow_nan=False))["rows"]) == 10
+
+
+def test_a_wild_row_is_not_suggested_but_a_small_new_region_is():
+    batch = houses(2000, seed=1)
+    batch.loc[0, "area"], batch.loc[100:159, "age"] = 3000, 400
+    chosen = dm.fit(houses(100), "price").suggest_labels(batch, 5).rows.row
+    assert 0 not in set(chosen)
+    assert chosen.between(100, 159).any()

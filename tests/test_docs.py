@@ -1,0 +1,51 @@
+"""The manual's links lead somewhere, and its core examples run."""
+
+import re
+
+import pytest
+
+from drift_monitor.cli.demo_data import write_data
+from tests.manual import ROOT, run_python
+from tests.samples import houses
+
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    listed = set(re.findall(r"\(docs/([\w-]+\.md)", (ROOT / "README.md").read_text()))
+    assert listed == {page.name for page in ROOT.glob("docs/*.md")}
+
+
+@pytest.fixture
+def demo_folder(tmp_path, monkeypatch):
+    write_data(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+
+
+@pytest.mark.usefixtures("demo_folder")
+def test_the_diagnosis_page_runs():
+    names = run_python("docs/diagnosis.md")
+    assert names["assessment"].causes[0].column == "temp"
+    assert names["plan"].message.startswith("Label these 40 rows: estimation error falls")
+
+
+@pytest.mark.usefixtures("demo_folder")
+def test_the_reference_pages_run():
+    names = run_python("docs/api.md", train=houses(500), batch=houses(200, seed=1))
+    assert names["monitor"].status().rows == 200
+    for page in ("docs/findings.md", "docs/method.md"):
+        run_python(page, **names)

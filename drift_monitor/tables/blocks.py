@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -66,7 +66,7 @@ def map_blocks(
     rows: int | None = None,
     keep_values: bool = False,
     verbatim_keys: bool = False,
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Yield `work(block)` for each block of `rows` rows, in row order, working on all cores.
 
     `numbers` and `keys` name further columns to read as numbers and as text. In keys, the text
@@ -91,9 +91,9 @@ def map_blocks(
             if table.options.progress is not None:
                 table.options.progress(count)
             yield result
-        if so_far is not None and so_far.ends_in_total():
-            problem = f"this is a totals row: it holds the sums of those above. {totals.ADVICE}"
-            raise CellError(so_far.rows - 1, problem, [*numbers, *converter.numeric_names][0])
+        if so_far is not None and (row := so_far.total_row()) is not None:
+            problem = f"this is a totals row: it holds the sums of the others. {totals.ADVICE}"
+            raise CellError(row, problem, [*numbers, *converter.numeric_names][0])
     except CellError as cell:
         raise table.error(cell) from None
     finally:

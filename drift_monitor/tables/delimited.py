@@ -1,6 +1,7 @@
 """CSV and TSV files. Arrow parses runs of rows on all cores; faults are traced afterwards."""
 
 import contextlib
+import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -27,6 +28,7 @@ from drift_monitor.tables.text import TextTable
 
 RUN_BYTES = 2 << 20
 _HEAD_BYTES = 1 << 20
+_PACKED = "a format= (--format) such as csv.gz"
 _Text = bytes | bytearray
 
 
@@ -53,7 +55,7 @@ class DelimitedTable(TextTable):
                 raise InputError(f"{self.name} is empty: it has not even a header row.")
             header = self._head[: layout.data_start]
             if b"\0" in header or not all(map(_is_text, layout.names)):
-                problem = self.not_in_encoding
+                problem = f"{self.not_in_encoding} If it is compressed, give {_PACKED}."
                 raise InputError(f"{self.name}, line {max(layout.header_lines, 1)}: {problem}")
             self._layout, self._sought = layout, frozenset(wanted)
         return layout.names
@@ -111,7 +113,7 @@ class DelimitedTable(TextTable):
         if columns is None:
             with contextlib.suppress(pa.ArrowInvalid):
                 columns = self._columns(text, positions, set())
-        if columns is None or _has_empty_row(columns):
+        if columns is None or (_has_empty_row(columns) and self._may_have_blank_row(text)):
             text = bytes(text)
             kept = [text[a:b] for a, b, cells in self._split(text) if not is_blank(cells)]
             if not kept:
@@ -119,6 +121,10 @@ class DelimitedTable(TextTable):
             if columns is None or len(kept) != len(columns[0]):
                 columns = self._columns(b"".join(kept), positions, set())
         return Chunk(len(columns[0]), list(columns))
+
+    def _may_have_blank_row(self, text: _Text) -> bool:
+        blank = rb'[ \t\f\v"%b]+(?:[\r\n]|\Z)' % re.escape(self.layout.delimiter)
+        return any(re.search(start + blank, text) for start in (rb"\A", rb"\n", rb"\r"))
 
     def _columns(self, text: _Text, positions: list[int], numbers: set[int]) -> list[pa.Array]:
         layout = self.layout

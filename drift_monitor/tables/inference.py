@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from drift_monitor.core.arrays import Mask
 from drift_monitor.errors import InputError
 from drift_monitor.tables import arrays
 from drift_monitor.tables.blocks import Block, map_blocks
 from drift_monitor.tables.cells import CellError
-from drift_monitor.tables.kinds import Guess, guess, is_row_id
+from drift_monitor.tables.kinds import Guess, guess, is_row_id, objection
 from drift_monitor.tables.levels import as_code, as_number
 from drift_monitor.tables.limits import MAX_DESIGN_WIDTH, MAX_LEVEL_LENGTH
 from drift_monitor.tables.names import find, listing, match, quote
@@ -46,7 +49,7 @@ def infer_schema(
     schema = Schema(tuple(Column(name, guesses[name].kind) for name in names if name in guesses))
     if not schema.categorical:
         return schema
-    seen = _collect_levels(table, schema, require, guesses)
+    seen = _collect_levels(table, schema, require, guesses, forced)
     decimal = table.notation().decimal
     return Schema(
         tuple(
@@ -116,13 +119,12 @@ def _guess_all(
                 try:
                     found = guess(values, typed=table.typed, categorical=name in forced)
                 except CellError as cell:
-                    raise InputError(f"{table.name}, column {quote(name)}: {cell}") from None
+                    raise _refusal(table, name, f"cannot be read: {cell.problem[:-1]}") from None
                 if found is None:
                     continue
                 if found.kind == "numeric" and not chosen and is_row_id(name, values):
-                    found = replace(found, objection="looks like an identifier: it numbers rows")
-                if found.objection:
-                    raise _refusal(table, name, found)
+                    problem = "looks like an identifier: its numbers seldom repeat"
+                    raise _refusal(table, name, problem, keep="that list")
                 guesses[name] = found
             pending = [name for name in reading if name not in guesses]
             if len(pending) < len(reading):
@@ -134,58 +136,69 @@ def _guess_all(
     return guesses
 
 
-def _refusal(table: Table, name: str, found: Guess) -> InputError:
-    keep = "categorical= (--categorical)" if found.kind == "categorical" else "that list"
-    return InputError(
-        f"{table.name}: column {quote(name)} {found.objection}. {_LEAVE_OUT}. "
-        f"If it really is a feature, name it in {keep}."
-    )
+def _refusal(table: Table, name: str, problem: str, keep: str = "") -> InputError:
+    kept = keep and f" If it really is a feature, name it in {keep}."
+    return InputError(f"{table.name}: column {quote(name)} {problem}. {_LEAVE_OUT}.{kept}")
 
 
 def _collect_levels(
-    table: Table, schema: Schema, require: Sequence[str], guesses: dict[str, Guess]
+    table: Table,
+    schema: Schema,
+    require: Sequence[str],
+    guesses: dict[str, Guess],
+    forced: set[str],
 ) -> dict[str, set[str]]:
-    names = [column.name for column in schema.categorical]
-
-    def levels_in(block: Block) -> list[list[str]]:
-        usable = np.isfinite(block.numeric).all(axis=1)
-        for values in block.numbers.values():
-            usable &= np.isfinite(values)
-        keys = [
-            (block.keys[n].dictionary.to_pylist(), arrays.indices(block.keys[n].indices))
-            for n in names
-        ]
-        for name, (texts, positions) in zip(names, keys, strict=True):
-            coded = guesses[name].level_type != "text"
-            absent = [coded and is_missing(text) for text in texts]
-            usable &= ~np.array([*absent, True])[positions]
-            for at, text in enumerate(texts):
-                if len(text) > MAX_LEVEL_LENGTH:
-                    problem = (
-                        f"the cell has {len(text):,} characters, which is free text; a level may "
-                        f"have {MAX_LEVEL_LENGTH:,}. {_LEAVE_OUT}."
-                    )
-                    raise CellError(block.start + int(np.argmax(positions == at)), problem, name)
-        return [
-            [texts[at] for at in np.flatnonzero(np.bincount(positions[usable])).tolist()]
-            for texts, positions in keys
-        ]
-
-    seen: dict[str, set[str]] = {name: set() for name in names}
+    """Return the levels of the usable rows. Reading stops as soon as there are too many."""
+    seen: dict[str, set[str]] = {column.name: set() for column in schema.categorical}
+    coded = {name for name in seen if guesses[name].level_type != "text"}
+    room, rows, usable = MAX_DESIGN_WIDTH - len(schema.numeric), 0, 0
+    work = partial(_levels_in, coded=coded)
     numeric = Schema(schema.numeric)
-    for found in map_blocks(
-        table, numeric, levels_in, numbers=require, keys=names, verbatim_keys=True
-    ):
-        for name, levels in zip(names, found, strict=True):
-            seen[name].update(levels)
-        if len(numeric.columns) + sum(map(len, seen.values())) > MAX_DESIGN_WIDTH:
-            widest = max(names, key=lambda name: len(seen[name]))
-            raise InputError(
-                f"{table.name}: column {quote(widest)} has {len(seen[widest]):,} levels or more, "
-                f"which takes the model past the limit of {MAX_DESIGN_WIDTH:,} columns and levels. "
-                f"{_LEAVE_OUT} if it is an identifier, or group its rare levels."
-            )
+    blocks = map_blocks(table, numeric, work, numbers=require, keys=[*seen], verbatim_keys=True)
+    with closing(blocks):
+        for mask, found in blocks:
+            rows, usable = rows + len(mask), usable + int(mask.sum())
+            for name, levels in found.items():
+                seen[name].update(levels)
+            if sum(map(len, seen.values())) > room:
+                break
+    for name, held in seen.items():
+        # With under half of its rows usable, a table's fault is its nulls, and the fit says so.
+        if name not in forced and (problem := objection(held, max(usable, rows // 2))):
+            raise _refusal(table, name, problem, keep="categorical= (--categorical)")
+    if sum(map(len, seen.values())) > room:
+        widest = max(seen, key=lambda name: len(seen[name]))
+        raise InputError(
+            f"{table.name}: column {quote(widest)} has {len(seen[widest]):,} levels or more, "
+            f"which takes the model past the limit of {MAX_DESIGN_WIDTH:,} columns and levels. "
+            f"{_LEAVE_OUT} if it is an identifier, or group its rare levels."
+        )
     return seen
+
+
+def _levels_in(block: Block, coded: set[str]) -> tuple[Mask, dict[str, list[str]]]:
+    """Return a block's usable rows and their levels. In a `coded` column, "NA" is no level."""
+    usable = np.isfinite(block.numeric).all(axis=1)
+    for values in block.numbers.values():
+        usable &= np.isfinite(values)
+    keys = {
+        name: (key.dictionary.to_pylist(), arrays.indices(key.indices))
+        for name, key in block.keys.items()
+    }
+    for name, (texts, positions) in keys.items():
+        absent = [name in coded and is_missing(text) for text in texts]
+        usable &= ~np.array([*absent, True])[positions]
+        for at, text in enumerate(texts):
+            if len(text) > MAX_LEVEL_LENGTH:
+                problem = (
+                    f"the cell has {len(text):,} characters, which is free text; a level may "
+                    f"have {MAX_LEVEL_LENGTH:,}. {_LEAVE_OUT}."
+                )
+                raise CellError(block.start + int(np.argmax(positions == at)), problem, name)
+    return np.asarray(usable), {
+        name: [texts[at] for at in np.flatnonzero(np.bincount(positions[usable])).tolist()]
+        for name, (texts, positions) in keys.items()
+    }
 
 
 def _with_levels(column: Column, seen: set[str], found: Guess, decimal: str | None) -> Column:

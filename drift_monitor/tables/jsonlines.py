@@ -21,6 +21,8 @@ RUN_BYTES = 4 << 20
 
 
 class JsonLinesTable(TextTable):
+    # Exports often put numbers in quotes, so quotes say nothing about a column's kind.
+    typed = False
     _names: list[str] | None = None
     _all_seen = False
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from drift_monitor.tables import arrays
 from drift_monitor.tables.arrays import Values
+from drift_monitor.tables.cells import CellError
 from drift_monitor.tables.levels import distinct_levels, spell
 from drift_monitor.tables.numbers import TRUTH, is_missing, is_number
 from drift_monitor.tables.schema import Kind, LevelType
@@ -20,19 +21,19 @@ SAMPLE_ROWS = 10_000
 
 # In fewer rows than this, values can all differ by chance.
 _ENOUGH_ROWS = 20
+_FEW_VALUES = 20
 _PADDED = re.compile(r"0\d+")
 _WHOLE = re.compile(r"-?\d+")
-_WITH_UNIT = re.compile(r"[-+(]?[$€£¥]? ?[-+]?\d[\d.,' ]*(\)|-| ?[^\d\s]{1,7}[23]?)?")
+_WITH_UNIT = re.compile(r"[-+(]?[$€£¥]? ?[-+]?(\d[\d.,' ]*)(\)|-| ?[^\d\s]{1,7}[23]?)?")
 _ID_NAME = re.compile(r"(?i:(.*[_ .-])?(id|uuid|key)|index|row_?(names?|num(ber)?))|.*[a-z]I[dD]")
 
 
 @dataclass(frozen=True)
 class Guess:
-    """A column's kind, and the reason why it would make no feature, if there is one."""
+    """A column's kind and, if it is categorical, the type of its levels."""
 
     kind: Kind
     level_type: LevelType = "text"
-    objection: str | None = None
 
 
 def guess(values: Values, *, typed: bool, categorical: bool) -> Guess | None:
@@ -45,11 +46,13 @@ def guess(values: Values, *, typed: bool, categorical: bool) -> Guess | None:
         array = array.filter(pc.invert(pc.is_nan(array)))
     if not len(array):
         return None
-    categorical |= pa.types.is_dictionary(array.type)
-    array = arrays.decoded(array[:SAMPLE_ROWS])
+    array = array[:SAMPLE_ROWS]
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+        categorical = categorical or not _measured(array)
     kind = array.type
     if pa.types.is_nested(kind):
-        return Guess("categorical", objection=f"holds values of type {kind}, not single values")
+        raise CellError(0, f"it holds values of type {kind}, not single values.")
     if pa.types.is_boolean(kind):
         return Guess("categorical" if categorical else "boolean", "boolean")
     if arrays.is_number(kind) or pa.types.is_decimal(kind):
@@ -71,11 +74,33 @@ def guess(values: Values, *, typed: bool, categorical: bool) -> Guess | None:
 
 def is_row_id(name: str, values: Values) -> bool:
     """Return whether a numeric column is named like an identifier and counts like one."""
-    if not _ID_NAME.fullmatch(name) or len(values) < _ENOUGH_ROWS:
+    if not _ID_NAME.fullmatch(name):
         return False
-    names = spell(distinct_levels(arrays.to_arrow(values[:SAMPLE_ROWS]))[0])
-    whole = all(name and _WHOLE.fullmatch(name) for name in names)
-    return whole and len(names) == min(len(values), SAMPLE_ROWS)
+    values = values[:SAMPLE_ROWS]
+    names = spell(distinct_levels(arrays.to_arrow(values))[0])
+    whole = all(_WHOLE.fullmatch(name) for name in names if name)
+    return whole and _seldom_repeated(len(names), len(values))
+
+
+def objection(levels: Collection[str], rows: int) -> str | None:
+    """Return why a column with these levels in so many rows is no category, if it is none."""
+    count = f"it has {len(levels):,} different values in {rows:,} rows"
+    wordy = sum(level.count(" ") for level in levels) >= 4 * len(levels)
+    if wordy and _seldom_repeated(len(levels), rows, 0.5):
+        return f"looks like free text: {count}"
+    return f"looks like an identifier: {count}" if _seldom_repeated(len(levels), rows) else None
+
+
+def _seldom_repeated(values: int, rows: int, share: float = 0.75) -> bool:
+    return rows >= _ENOUGH_ROWS and values > share * rows
+
+
+def _measured(array: pa.Array) -> bool:
+    """Return whether a dictionary's values are many fractions: a way of storing, not levels."""
+    if not pa.types.is_floating(array.type):
+        return False
+    values = np.unique(arrays.floats(array))
+    return len(values) > _FEW_VALUES and bool((np.floor(values) < values).any())
 
 
 def _plain_numbers(array: pa.Array) -> bool:
@@ -97,7 +122,7 @@ def _guess_text(cells: Counter[str], *, typed: bool, categorical: bool) -> Guess
     flags = share(lambda cell: cell.casefold() in TRUTH)
     numbers = [cell for cell in present if is_number(cell)]
     whole = all(map(_WHOLE.fullmatch, numbers))
-    padded = whole and any(map(_PADDED.fullmatch, numbers))
+    padded = whole and _padded_codes(numbers)
     only_numbers = len(numbers) == len(present)
     if categorical:
         if typed or padded or not (only_numbers or flags == 1):
@@ -105,33 +130,26 @@ def _guess_text(cells: Counter[str], *, typed: bool, categorical: bool) -> Guess
         return Guess("categorical", "boolean" if flags else "integer" if whole else "float")
     if flags == 1:
         return Guess("boolean")
-    objection = _objection(cells)
-    # Text among numbers makes the column numeric all the same, so that reading it names the cell.
-    if not padded:
-        codes = typed and whole and only_numbers and len(cells) == len(present) and not objection
-        if not codes and share(is_number) > 0.5:
-            return Guess("numeric")
-        if not codes and len(numbers) > max(len(present) / 2, 10):
-            return Guess("numeric")
-        measured = len(present) > _ENOUGH_ROWS or share(re.compile("[$€£¥%]").search) > 0.5
-        if not codes and measured and _amounts(present):
-            return Guess("numeric")
     if share(is_date) > 0.5:
         return Guess("timestamp")
-    return Guess("categorical", objection=objection)
+    repeated = not _seldom_repeated(len(cells), cells.total())
+    if padded or (typed and whole and len(numbers) == len(cells) and repeated):
+        return Guess("categorical")
+    # Text among numbers makes the column numeric all the same, so that reading it names the cell.
+    if share(is_number) > 0.5 or len(numbers) > len(present) / 2:
+        return Guess("numeric")
+    measured = len(present) > _FEW_VALUES or share(re.compile("[$€£¥%]").search) > 0.5
+    return Guess("numeric" if measured and _amounts(present) else "categorical")
 
 
-def _amounts(cells: dict[str, int]) -> bool:
-    """Return whether cells are numbers with one unit, such as "12 kg", unlike seats "12A"."""
-    units = {re.sub(r"[-+()\d.,' ]", "", cell) for cell in cells}
-    return len(units - {""}) <= 1 and all(map(_WITH_UNIT.fullmatch, cells))
+def _padded_codes(numbers: list[str]) -> bool:
+    """Return whether leading zeros mark codes, as in 02134, and are no slip among quantities."""
+    padded = sum(bool(_PADDED.fullmatch(cell)) for cell in numbers)
+    return padded > 0 and (padded >= len(numbers) / 10 or len(set(map(len, numbers))) == 1)
 
 
-def _objection(cells: Counter[str]) -> str | None:
-    rows = cells.total()
-    if rows < _ENOUGH_ROWS or len(cells) <= rows / 2:
-        return None
-    count = f"{len(cells):,} different values in {rows:,} rows"
-    if sum(cell.count(" ") for cell in cells) >= 4 * len(cells):
-        return f"looks like free text: it has {count}"
-    return f"looks like an identifier: it has {count}" if len(cells) >= 0.9 * rows else None
+def _amounts(cells: Collection[str]) -> bool:
+    """Return whether most cells are numbers with one unit, like "12 kg", unlike seats "12A"."""
+    amounts = [c for c in cells if (found := _WITH_UNIT.fullmatch(c)) and is_number(found[1])]
+    units = {re.sub(r"[-+()\d.,' ]", "", cell) for cell in amounts}
+    return len(amounts) > len(cells) / 2 and len(units - {""}) <= 1

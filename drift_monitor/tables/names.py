@@ -8,11 +8,14 @@ from collections.abc import Sequence
 from drift_monitor.errors import InputError
 from drift_monitor.tables.limits import MAX_NAME_LENGTH
 
+_INVISIBLE = str.maketrans("\u00a0\u202f", "  ", "\ufeff\u200b")
+
 
 def tidy(text: str) -> str:
-    """Return text without surrounding spaces and with composed accents."""
-    text = text.strip()
-    return text if text.isascii() else unicodedata.normalize("NFC", text.strip("\ufeff\u200b "))
+    """Return text without padding or invisible marks, with plain spaces and composed accents."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
+    return text.rstrip("\0").strip()
 
 
 def fold(text: str) -> str:

@@ -1,6 +1,5 @@
 """Picks the reader for whatever a user passes as a table."""
 
-import io
 import os
 import re
 import sys
@@ -13,13 +12,14 @@ import numpy as np
 import pyarrow as pa
 
 from drift_monitor.errors import InputError
-from drift_monitor.tables import sources
+from drift_monitor.tables import formats, sources
 from drift_monitor.tables.delimited import DelimitedTable
 from drift_monitor.tables.files import ArrowFileTable, FileTable, FolderTable, ParquetTable
 from drift_monitor.tables.frames import ColumnTable, MatrixTable, PandasTable
 from drift_monitor.tables.jsonlines import JsonLinesTable
 from drift_monitor.tables.options import ReadOptions
 from drift_monitor.tables.records import read_up_to
+from drift_monitor.tables.redaction import redact
 from drift_monitor.tables.sources import Source
 from drift_monitor.tables.streams import BatchTable, Replay, Spool
 from drift_monitor.tables.table import Table
@@ -30,14 +30,6 @@ _READERS: dict[str, type[FileTable]] = {
     "parquet": ParquetTable,
     "arrow": ArrowFileTable,
 }
-_ALIASES = {"tsv": "csv", "ndjson": "jsonl", "json": "jsonl", "pq": "parquet"}
-_ALIASES |= dict.fromkeys(("arrows", "feather", "ipc"), "arrow") | {name: name for name in _READERS}
-_SIGNATURES = {
-    "parquet": rb"PAR1(\x15|\x19|\Z)",
-    "arrow": rb"ARROW1\0\0|\xff\xff\xff\xff",
-    "jsonl": rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"',
-}
-_COMPRESSED = r"\.(gz|bz2|zst|lz4|xz|zip)"
 
 
 def open_table(
@@ -59,12 +51,12 @@ def open_table(
 ) -> Table:
     """Return `data` as a table that can be read repeatedly. A `Table` is returned as it is.
 
-    `data` is a pandas or Polars frame, an Arrow table, batch or stream, an iterable of batches
-    or a function that returns one, a NumPy array, a dict of columns, a path or URL of a file or
-    folder, "-" for standard input, or a binary file object.
+    `data` is a pandas or Polars frame, an Arrow table, batch, stream or dataset, an iterable of
+    batches or a function that returns one, a NumPy array, a dict of columns, a path or URL of a
+    file or folder, "-" for standard input, or a binary file object.
 
     `encoding`, `delimiter`, `decimal`, `thousands` and `day_first` say how text is written, and
-    `format` what a file is, where the content leaves that open. `columns` names the columns of an
+    `format` what a file is, such as "csv.gz", if its name does not. `columns` names those of an
     array. `constants` adds columns that have one value throughout. `name` is used in messages.
     `byte_range` keeps only the rows between two line starts, after the header's or at 0, of an
     uncompressed text file. `storage_options` go to fsspec.
@@ -91,29 +83,19 @@ def open_table(
         location = os.fsdecode(data)
         if not location:
             raise InputError("The path of the table is empty.")
-        name = name or sources.redact(location)
+        name = name or redact(location)
         found = sources.from_location(location, name, storage_options or {})
         if isinstance(found, Source):
-            table = _from_file(found, options, format)
+            table = _from_file(found, options, format, redact(location))
         else:
             table = _from_folder(name, found, options, format)
         table.location = sources.absolute(location)
         return table
-    if isinstance(data, io.IOBase | pa.NativeFile) or hasattr(type(data), "read"):
+    if callable(getattr(data, "readable", None)):
         own = getattr(data, "name", None)
-        name = name or (sources.redact(own) if isinstance(own, str) else "the file")
+        name = name or (redact(own) if isinstance(own, str) else "the file")
         return _from_file(sources.from_stream(data, name), options, format)
     return _from_memory(data, name or "the table", options, columns, once)
-
-
-def file_format(name: str, format: str | None = None) -> str:
-    """Return "csv", "jsonl", "parquet" or "arrow" for a file name, as far as the name tells.
-
-    >>> file_format("sales.TSV.gz")
-    'csv+compressed'
-    """
-    compressed = re.search(rf"{_COMPRESSED}$", name.lower())
-    return _known(format or _format_of(name) or "csv") + ("+compressed" if compressed else "")
 
 
 def _from_memory(
@@ -135,6 +117,8 @@ def _from_memory(
     if isinstance(data, pa.Table | pa.RecordBatch):
         batches = data.to_batches() if isinstance(data, pa.Table) else [data]
         return BatchTable(name, options, batches, data.schema)
+    if hasattr(data, "to_batches"):  # An Arrow dataset or scanner.
+        data = data.to_batches
     if callable(data):
         return BatchTable(name, options, Replay(data))
     schema = None
@@ -159,27 +143,20 @@ def _column(values: Any, name: str) -> Any:
     return column
 
 
-def _from_file(source: Source, options: ReadOptions, format: str | None) -> Table:
+def _from_file(source: Source, options: ReadOptions, format: str | None, path: str = "") -> Table:
     """Go by the given format, else by the first bytes, else by the extension, else read CSV."""
+    kind, compression = formats.stated(path, format)
     if format is None:
-        with source.open() as stream:
-            start = read_up_to(stream, 64)
-        if start.startswith(b"\xd0\xcf\x11\xe0"):
-            raise InputError(f"{source.name} is a spreadsheet workbook. Save the sheet as CSV.")
-        signed = (known for known, magic in _SIGNATURES.items() if re.match(magic, start))
-        format = next(signed, None) or _format_of(source.name) or "csv"
-    return _READERS[_known(format)](source, options)
-
-
-def _known(format: str) -> str:
-    if format.lower() not in _ALIASES:
-        raise InputError(f"Unknown format {format!r}. Use csv, tsv, parquet, jsonl or arrow.")
-    return _ALIASES[format.lower()]
-
-
-def _format_of(name: str) -> str | None:
-    extension = re.search(rf"\.(\w+?)({_COMPRESSED})?$", name.lower())
-    return _ALIASES.get(extension[1]) if extension else None
+        with source.stored() as stream:
+            start = bytes(read_up_to(stream, 64))
+        if start.startswith(formats.WORKBOOKS) and compression != "zip":
+            raise InputError(
+                f"{source.name} is a workbook or an archive. Save the sheet as CSV; "
+                "for a zipped CSV file, give format='csv.zip' (--format)."
+            )
+        if signed := formats.signed(start):
+            kind, compression = signed, None
+    return _READERS[kind or "csv"](replace(source, compression=compression), options)
 
 
 def _from_folder(
@@ -195,12 +172,12 @@ def _from_folder(
     for path in sorted(files):
         *folders, file = steps = path.split("/")
         hidden = any(step.startswith((".", "_")) and "=" not in step for step in steps)
-        if hidden or not (_format_of(file) or re.match(r"part-|\d+_\d+$", file)):
+        if hidden or not (formats.stated(file)[0] or re.match(r"part-|\d+_\d+$", file)):
             continue
         pairs = (map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder)
         keys = {k: None if v == "__HIVE_DEFAULT_PARTITION__" else v for k, v in pairs}
         own = replace(options, constants={**options.constants, **keys})
-        parts[path] = _from_file(files[path], own, format)
+        parts[path] = _from_file(files[path], own, format, file)
     if not parts:
         raise InputError(f"{name} is a folder without Parquet, CSV, JSON Lines or Arrow files.")
     return FolderTable(name, options, parts)

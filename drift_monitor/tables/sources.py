@@ -4,46 +4,34 @@ import contextlib
 import io
 import lzma
 import os
-import re
 import shutil
 import tempfile
 import weakref
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
-from urllib.parse import unquote
 
 import pyarrow as pa
 import xxhash
 
 from drift_monitor.errors import InputError, StoreError
+from drift_monitor.tables.redaction import URL, explained, redact, scrub
 from drift_monitor.tables.streams import SPOOL_MEMORY
 
-_URL = re.compile(r"[A-Za-z][\w+.-]+(://|::)")
-# What follows a colon and is not a port is a password, and may hold any character.
-_USER = re.compile(r"://(?:[^/:@]*:(?!\d+(?:[/?#]|$))(?:[^?]*@|.*?@)|[^/?#]*@)", re.S)
-_COMPRESSION = {
-    "gzip": rb"\x1f\x8b",
-    "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P)",
-    "zstd": rb"\x28\xb5\x2f\xfd",
-    "lz4": rb"\x04\x22\x4d\x18",
-    "xz": rb"\xfd7zXZ\x00",
-    "zip": rb"PK\x03\x04",
+DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
+    "gz": partial(pa.CompressedInputStream, compression="gzip"),
+    "bz2": partial(pa.CompressedInputStream, compression="bz2"),
+    "zst": partial(pa.CompressedInputStream, compression="zstd"),
+    "lz4": partial(pa.CompressedInputStream, compression="lz4"),
+    "xz": lzma.open,
+    "zip": lambda stream: _only_member(zipfile.ZipFile(stream)),
 }
+"""What opens the content of a compressed file, by its extension."""
+
 _DAMAGE = (pa.ArrowInvalid, OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile)
-
-
-def redact(location: str) -> str:
-    """Return a path or URL without its user, password, query and fragment.
-
-    >>> redact("https://ann:s3cret@example.org/a.csv?token=t")
-    'https://example.org/a.csv'
-    """
-    if not _URL.match(location):
-        return location
-    return re.sub(r"(?s)[?#].*", "", _USER.sub("://", location))
 
 
 @dataclass(frozen=True)
@@ -54,6 +42,7 @@ class Source:
     opener: Callable[[], Any]
     location: str | None = field(default=None, repr=False)
     """For remote bytes, their URL and options with the secrets that messages must not show."""
+    compression: str | None = None
 
     def size(self) -> int:
         with self.stored() as stream:
@@ -66,7 +55,7 @@ class Source:
     @contextlib.contextmanager
     def stored(self) -> Iterator[Any]:
         """Open the bytes as they are stored. Failures to read them become the product's errors."""
-        with _explained(self.name, self.location):
+        with explained(self.name, self.location):
             stream = self.opener()
         try:
             with stream:
@@ -77,36 +66,18 @@ class Source:
             # Arrow reports damage as an OSError without a number; the network's errors have one.
             unreachable = isinstance(error, ConnectionError | TimeoutError)
             if isinstance(error, _DAMAGE) and not (unreachable or getattr(error, "errno", None)):
-                reason = _scrub(error, self.location)
+                reason = scrub(error, self.location)
                 raise InputError(f"{self.name} is damaged or incomplete: {reason}") from None
             if self.location is None and not isinstance(error, OSError):
                 raise
-            with _explained(self.name, self.location):
+            with explained(self.name, self.location):
                 raise
 
     @contextlib.contextmanager
     def open(self) -> Iterator[Any]:
         """Open the content, decompressed."""
         with self.stored() as stream:
-            start = stream.read(16)
-            stream.seek(0)
-            codec = next((n for n, magic in _COMPRESSION.items() if re.match(magic, start)), None)
-            if codec is None:
-                yield stream
-            elif codec == "xz":
-                yield lzma.LZMAFile(stream)  # noqa: SIM115
-            elif codec == "zip":
-                yield self._only_member(zipfile.ZipFile(stream))
-            else:
-                yield pa.CompressedInputStream(stream, codec)
-
-    def _only_member(self, archive: zipfile.ZipFile) -> IO[bytes]:
-        names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
-        if "[Content_Types].xml" in names or "mimetype" in names:
-            raise InputError(f"{self.name} is a spreadsheet workbook. Save the sheet as CSV.")
-        if len(names) != 1 or archive.getinfo(names[0]).flag_bits & 1:
-            raise InputError(f"{self.name}: a zip archive must hold one table, unencrypted.")
-        return archive.open(names[0])
+            yield DECOMPRESSORS[self.compression](stream) if self.compression else stream
 
     def fingerprint(self) -> str:
         state = xxhash.xxh3_128()
@@ -114,6 +85,13 @@ class Source:
             while data := stream.read(1 << 20):
                 state.update(data)
         return state.hexdigest()
+
+
+def _only_member(archive: zipfile.ZipFile) -> IO[bytes]:
+    names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
+    if len(names) != 1 or archive.getinfo(names[0]).flag_bits & 1:
+        raise zipfile.BadZipFile("a zip archive must hold one table, unencrypted.")
+    return archive.open(names[0])
 
 
 class _Ranges(io.BufferedIOBase):
@@ -159,7 +137,7 @@ def changed(name: str) -> InputError:
 
 def absolute(location: str) -> str:
     """Return the name by which a file is known wherever it is read from, without credentials."""
-    return redact(location) if _URL.match(location) else str(Path(location).expanduser().resolve())
+    return redact(location) if URL.match(location) else str(Path(location).expanduser().resolve())
 
 
 def from_stream(stream: Any, name: str) -> Source:
@@ -174,7 +152,7 @@ def from_stream(stream: Any, name: str) -> Source:
         return Source(name, lambda: pa.BufferReader(content))
     descriptor, path = tempfile.mkstemp(prefix="drift-monitor-")
     source = Source(name, lambda: pa.OSFile(path))
-    weakref.finalize(source, Path(path).unlink, missing_ok=True)
+    weakref.finalize(source.opener, Path(path).unlink, missing_ok=True)
     with os.fdopen(descriptor, "wb") as file:
         file.write(start.getbuffer())
         shutil.copyfileobj(stream, file)
@@ -185,9 +163,9 @@ def from_location(
     location: str, name: str, storage_options: Mapping[str, Any]
 ) -> Source | dict[str, Source]:
     """Return a file's source, or for a folder those of the files in it, by relative path."""
-    if not _URL.match(location):
+    if not URL.match(location):
         path = Path(location).expanduser()
-        with _explained(name, None):
+        with explained(name, None):
             if path.is_dir():
                 inside = [file.relative_to(path) for file in path.rglob("*") if file.is_file()]
                 return {p.as_posix(): _local(path / p, str(Path(name, p))) for p in inside}
@@ -203,7 +181,7 @@ def from_location(
     def remote(path: str, name: str) -> Source:
         return Source(name, lambda: system.open(path, "rb"), private)
 
-    with _explained(name, private):
+    with explained(name, private):
         system, root = fsspec.core.url_to_fs(location, **storage_options)
         system.invalidate_cache()
         if location.lower().startswith("http"):
@@ -223,36 +201,3 @@ def _local(path: Path, name: str) -> Source:
         return pa.OSFile(os.fsencode(path))
 
     return Source(name, opener)
-
-
-@contextlib.contextmanager
-def _explained(name: str, location: str | None) -> Iterator[None]:
-    """Turn a failure to reach a file into an error that holds no credentials."""
-    try:
-        yield
-    except InputError:
-        raise
-    except ImportError as error:
-        remedy = _scrub(error, location)
-        if re.search(r"\bs3a?://", location or ""):
-            remedy = 'run pip install ".[s3]" in the drift-monitor checkout.'
-        raise InputError(f"{name} needs a package that is not installed: {remedy}") from None
-    except Exception as error:
-        # fsspec reports a web server that is down as a missing file.
-        cause = error.__cause__ if isinstance(error.__cause__, OSError) else error
-        if isinstance(cause, FileNotFoundError | NotADirectoryError):
-            raise InputError(f"{name}: no such file or folder.") from None
-        users = isinstance(error, ValueError) or (location is None and type(error) is not OSError)
-        kind = InputError if users else StoreError
-        raise kind(f"{name} cannot be read: {_scrub(cause, location)}") from None
-
-
-def _scrub(error: BaseException, location: str | None) -> str:
-    text = str(error).strip() or type(error).__name__
-    if location is not None:
-        text = re.sub(r"[\w+.-]+://\S+", lambda url: redact(url[0]), text)
-        shown = redact(location)
-        for secret in sorted(re.findall(r"[^:@?&=#/'{}, ]{3,}", location), key=len, reverse=True):
-            if secret not in shown:
-                text = text.replace(secret, "…").replace(unquote(secret), "…")
-    return text.splitlines()[0][:300]

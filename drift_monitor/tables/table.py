@@ -46,7 +46,7 @@ class Table(ABC):
     """A named source of rows that can be read again and again. `open_table` makes one."""
 
     typed = True
-    """False if every cell is text, so that text says nothing about a column's kind."""
+    """False if numbers may be written as text, so that text says nothing about a column's kind."""
 
     repeatable = True
     """False for a stream that was opened to be read once."""

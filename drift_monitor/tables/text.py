@@ -2,7 +2,6 @@
 
 import codecs
 import contextlib
-import io
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +12,18 @@ from drift_monitor.tables.files import FileTable
 from drift_monitor.tables.options import ReadOptions
 from drift_monitor.tables.records import count_lines, runs
 from drift_monitor.tables.sources import Source
+
+# An undecodable byte becomes 0xFF, which is never UTF-8, so that the parser names its cell.
+_MARK_FAULTS = "drift_monitor.mark"
+codecs.register_error(_MARK_FAULTS, lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+
+
+def _as_utf8(stream: Any, encoding: str) -> Any:
+    decode = codecs.getincrementaldecoder(encoding)(_MARK_FAULTS).decode
+    return pa.TransformInputStream(
+        pa.input_stream(stream, compression=None),
+        lambda data: decode(data, not len(data)).encode(errors="surrogateescape"),
+    )
 
 
 class TextTable(FileTable):
@@ -28,15 +39,12 @@ class TextTable(FileTable):
 
     @contextlib.contextmanager
     def text(self, source: Source | None = None) -> Iterator[Any]:
-        """Open the file, or a part of it, as UTF-8. A UnicodeError inside is traced to its line."""
+        """Open the file, or a part of it, as UTF-8. Bytes that are not text stay invalid."""
         try:
             with (source or self.source).open() as stream:
-                if not self.options.is_utf8:
-                    stream = pa.PythonFile(stream, "r") if isinstance(stream, io.IOBase) else stream
-                    stream = pa.transcoding_input_stream(stream, self.options.encoding, "utf8")
-                yield stream
-        except UnicodeError:
-            raise InputError(f"{self.name}{self._undecodable()}: {self.not_in_encoding}") from None
+                yield stream if self.options.is_utf8 else _as_utf8(stream, self.options.encoding)
+        except UnicodeError:  # UTF-16 without its byte-order mark.
+            raise InputError(f"{self.name}, line 1: {self.not_in_encoding}") from None
 
     @property
     def not_in_encoding(self) -> str:
@@ -44,13 +52,6 @@ class TextTable(FileTable):
             f"the bytes are not valid {self.options.encoding}. Give the file's encoding with "
             "encoding= (--encoding), such as utf-8, cp1252 or utf-16."
         )
-
-    def _undecodable(self) -> str:
-        with self.source.open() as stream, contextlib.suppress(UnicodeError):
-            for line, text in enumerate(io.TextIOWrapper(stream, self.options.encoding, "replace")):
-                if "\ufffd" in text:
-                    return f", line {line + 1}"
-        return ""
 
     def part(self) -> Source:
         """Return the byte range, behind the byte-order mark that its decoding may need."""

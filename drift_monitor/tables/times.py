@@ -15,7 +15,7 @@ from drift_monitor.errors import InputError
 from drift_monitor.tables import arrays
 from drift_monitor.tables.cells import CellError, wrong_type
 from drift_monitor.tables.names import quote
-from drift_monitor.tables.numbers import parse_each, ticks_to_seconds
+from drift_monitor.tables.numbers import MISSING, parse_each, ticks_to_seconds
 from drift_monitor.tables.schema import Column
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -70,6 +70,8 @@ def read_timestamps(array: pa.Array, day_first: Callable[[], bool | None]) -> pa
         return array.cast(pa.timestamp("ms"))
     if not arrays.is_text(array.type):
         raise wrong_type(array, "dates or timestamps")
+    missing = pc.is_in(array, arrays.strings(MISSING))
+    array = pc.if_else(missing, pa.nulls(len(array), array.type), array)
     for zone in (None, "UTC"):
         with contextlib.suppress(pa.ArrowInvalid):
             # A failing cast still visits every row, so one row tries it first.

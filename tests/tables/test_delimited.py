@@ -63,6 +63,10 @@ SAME = {
     "empty extra column": each_line(lambda line: ("note," if line == HEADER else ",") + line),
     "pandas index": "," + HEADER + "\n" + "".join(f"{i},{row}\n" for i, row in enumerate(ROWS)),
     "decomposed accents": unicodedata.normalize("NFD", CLEAN),
+    "invisible marks": CLEAN.replace("Oslo", "Oslo\0\0").replace("Malmö", "\u200bMalmö\u00a0"),
+    "day first with points": CLEAN.replace("2024-01-31", "31.01.2024").replace(
+        "2024-02-01", "01.02.2024"
+    ),
     "boolean case": CLEAN.replace("true", "TRUE").replace("false", "False"),
     "day first": CLEAN.replace("2024-01-31", "31/01/2024").replace("2024-02-01", "01/02/2024"),
     "month first": CLEAN.replace("2024-01-31", "1/31/2024").replace("2024-02-01", "2/1/2024"),
@@ -148,9 +152,18 @@ def test_a_fault_is_named_with_its_place(save, name):
         read(save(content))
 
 
-def test_bytes_outside_a_given_encoding(save):
-    with pytest.raises(InputError, match=r"batch\.csv, line 3: the bytes are not valid ascii"):
-        read(save(CLEAN), encoding="ascii")
+@pytest.mark.parametrize(
+    ("encoding", "content"),
+    [
+        ("ascii", CLEAN.encode()),
+        ("cp1252", CLEAN.encode().replace("ö".encode(), b"\xc3\x81")),
+        ("utf-16", CLEAN.replace("ö", "\ud800").encode("utf-16", "surrogatepass")),
+    ],
+)
+def test_bytes_outside_a_given_encoding(save, encoding, content):
+    message = rf"batch\.csv, column 'city', row 2 \(line 3\): the bytes are not valid {encoding}"
+    with pytest.raises(InputError, match=message):
+        read(save(content), encoding=encoding)
 
 
 @pytest.mark.parametrize("content", [HEADER, HEADER + "\n", "Title\n" + HEADER + "\n,,,,,\n\n"])
@@ -173,6 +186,10 @@ def test_a_point_that_may_mark_thousands_needs_an_option(save, delimiter):
 
 def test_a_cell_that_shows_the_thousands_mark_settles_its_column(save):
     assert column(save('id,area\n1,"1,234"\n2,"1,234,567"\n')) == [1234, 1234567]
+
+
+def test_a_no_break_space_is_a_space(save):
+    assert column(save("city\nLa\u00a0Paz\n"), Column("city", "categorical", ("La Paz",))) == [0]
 
 
 def test_a_level_called_total_is_data(save):

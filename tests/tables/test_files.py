@@ -50,10 +50,10 @@ def json_lines():
 FILES = {
     "a.CSV": CLEAN.encode,
     "a.tsv.gz": lambda: gzip.compress(CLEAN.replace(",", "\t").encode()),
-    "a.csv.bz2": lambda: bz2.compress(CLEAN.encode()),
+    "a.CSV.BZ2": lambda: bz2.compress(CLEAN.encode()),
     "a.csv.xz": lambda: lzma.compress(CLEAN.encode()),
     "a.csv.zst": lambda: pa.compress(CLEAN.encode(), "zstd", asbytes=True),
-    "a.zip": lambda: zipped(CLEAN),
+    "a.csv.zip": lambda: zipped(CLEAN),
     "a.PARQUET": lambda: houses().to_parquet(row_group_size=2),
     "a.feather": feather,
     "a.arrows": arrow_stream,
@@ -69,7 +69,9 @@ def test_a_file_by_path_and_as_standard_input(save, monkeypatch, name):
     assert_houses(path)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
     monkeypatch.setattr(sources, "SPOOL_MEMORY", 300)
-    piped = open_table("-")
+    compressed = file_format(name).endswith("compressed")
+    stated = name.replace("a.", "", 1) if compressed else None
+    piped = open_table("-", format=stated)
     assert infer(piped) == infer(houses())
     assert_houses(piped)
     table = open_table(path)
@@ -81,6 +83,31 @@ def test_a_file_by_path_and_as_standard_input(save, monkeypatch, name):
 def test_a_truncated_file_is_refused(save, name):
     with pytest.raises(InputError, match=name):
         read(save(FILES[name]()[:-30], name))
+
+
+@pytest.mark.parametrize("name", ["a.tsv.gz", "a.CSV.BZ2", "a.csv.xz", "a.csv.zip"])
+def test_compression_that_no_name_states_is_refused_with_the_option(name):
+    with pytest.raises(InputError, match=r"--format"):
+        read(io.BytesIO(FILES[name]()))
+
+
+def test_names_that_only_look_compressed(save):
+    assert_houses(save(FILES["a.PARQUET"](), "a.parquet.gz"))
+    with gzip.open(save(gzip.compress(CLEAN.encode()), "a.csv.gz")) as unpacked:
+        assert_houses(unpacked)
+
+
+def test_an_encoding_inside_any_compression(save):
+    for name, pack in {
+        "a.csv.gz": gzip.compress,
+        "a.csv.xz": lzma.compress,
+        "a.zip": zipped,
+    }.items():
+        assert_houses(save(pack(CLEAN.encode("utf-16")), name), encoding="utf-16")
+
+
+def test_numbers_in_json_quotes_are_numbers(save):
+    assert infer(save('{"a": "1"}\n{"a": "2"}\n', "a.jsonl"), None).columns[0].kind == "numeric"
 
 
 def test_reading_files_leaves_pandas_unloaded(save):

@@ -32,6 +32,8 @@ def one_from_text(save, cells, **choices):
         (["36 months", "60 months"], "categorical", ("36 months", "60 months")),
         (["b", "a", "c", "1"], "categorical", ("1", "a", "b", "c")),
         (["2024-01-31", "2024-02-01"], "timestamp", ()),
+        ([f"{day}.01.2024" for day in range(1, 32)], "timestamp", ()),
+        (["05", *map(str, range(6, 200))], "numeric", ()),
     ],
 )
 def test_kinds_in_text(save, cells, kind, levels):
@@ -74,6 +76,8 @@ def test_levels_come_from_usable_rows_only():
         ["1.5", "2.5", "-", "4"],
         [str(value / 4) for value in range(2)] + ["unknown"] * 40 + [f"{v}.1" for v in range(20)],
         ["5", "6"] + [f"{value} kg" for value in range(30)],
+        ["5", "6", "unknown"] + [f"{value} kg" for value in range(30)] * 3,
+        ["1", "2"] + ["?"] * 40,
         ["5", "6", "$1.50", "$2.50", "$3.00"],
     ],
 )
@@ -102,10 +106,12 @@ def test_a_column_that_starts_late_is_still_a_feature(save, monkeypatch):
     ("name", "values", "message"),
     [
         ("order", [f"A-{i}" for i in range(200)], "'order' looks like an identifier"),
+        ("order", pd.Categorical([f"A-{i}" for i in range(200)]), "looks like an identifier"),
+        ("host", [f"10.0.0.{i % 180}" for i in range(200)], "looks like an identifier"),
         ("order_id", range(200), "'order_id' looks like an identifier"),
         ("note", [f"it was a fine day {i % 150}" for i in range(200)], "looks like free text"),
         ("note", ["x" * 2_000, "y"] * 100, "row 1: the cell has 2,000 characters"),
-        ("tags", [[1]] * 200, "'tags' holds values of type list"),
+        ("tags", [[1]] * 200, "'tags' .* holds values of type list"),
     ],
 )
 def test_what_makes_no_feature_is_refused_with_the_way_out(name, values, message):
@@ -121,6 +127,16 @@ def test_many_rare_levels_and_tiny_tables_are_accepted():
     assert len(one(list("abcdefgh")).levels) == 8
     assert len(one([f"s{i}" for i in range(50)], categorical=["x"]).levels) == 50
     assert len(infer(np.ones((3, 200)), "x0").columns) == 199
+
+
+def test_an_identifier_is_judged_on_the_whole_table(save, monkeypatch):
+    monkeypatch.setattr(delimited, "RUN_BYTES", 1_024)
+    assert len(one_from_text(save, [f"shop {i}" for i in range(300)] * 4).levels) == 300
+
+
+def test_measurements_in_a_dictionary_type_are_numbers():
+    assert one(pd.Categorical(np.arange(100) / 4)).kind == "numeric"
+    assert one(pd.Categorical([0.5, 1, 2] * 30)).levels == ("0.5", "1", "2")
 
 
 def test_a_design_past_the_limit_is_refused():

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.dataset as ds
 import pytest
 from threadpoolctl import threadpool_info
 
@@ -56,6 +57,7 @@ CONTAINERS = {
     "Arrow batch": pa.record_batch,
     "Arrow stream": lambda frame: pa.table(frame).to_reader(2),
     "batches": lambda frame: iter(pa.table(frame).to_batches(1)),
+    "Arrow dataset": lambda frame: ds.dataset(pa.table(frame)),
     "frames": lambda frame: (frame[start : start + 2] for start in (0, 2, 4)),
     "factory": lambda frame: lambda: pa.table(frame).to_batches(3),
     "dict": lambda frame: frame.to_dict("list"),
@@ -259,6 +261,19 @@ def test_a_row_of_sums_is_refused(rows):
     frame.loc["Total"] = frame.sum()
     with pytest.raises(InputError, match="row 701: this is a totals row"):
         read(frame, SIX, rows=rows)
+
+
+@pytest.mark.parametrize("rows", [None, 100])
+def test_sums_on_top_or_above_notes_are_refused(rows):
+    sums, blank = MATRIX.sum(axis=0), np.full(6, np.nan)
+    for parts, row in [([sums, MATRIX], 1), ([MATRIX, sums, MATRIX.mean(axis=0), blank], 701)]:
+        with pytest.raises(InputError, match=f"row {row}: this is a totals row"):
+            read(np.vstack(parts), SIX, rows=rows)
+
+
+def test_pandas_reading_in_chunks_is_a_stream_and_no_file(save):
+    with pd.read_csv(save(CLEAN), chunksize=2) as chunks:
+        assert column(chunks) == [1234.5, -0.25, 80, None, 700]
 
 
 def test_counts_that_add_up_by_chance_are_data():

@@ -103,10 +103,9 @@ def audit(monitor, uri, baseline, messages):
     steps = Counter(m.step - 1 for m in client.get_metric_history(run.info.run_id, "rows/read"))
 
     due = {(n, n % PERIOD == 1) for n in numbers if n % PERIOD in (1, 2)}
-    heard = {
-        (int(re.search(r"Batch b(\d+)", m["message"])[1]), m["type"] == "failure") for m in messages
-    }
-    distinct = {m["message"].rpartition("Alert id: ")[2] for m in messages}
+    pattern = re.compile(r"Batch b(\d+).*Alert id: (\S+)", re.S)
+    distinct = {(*pattern.search(m["message"]).groups(), m["type"] == "failure") for m in messages}
+    heard = {(int(number), bad) for number, _, bad in distinct}
     return {
         "Batches": len(numbers),
         "Lost": sum(f"b{number}" not in ids for number in numbers),
@@ -116,7 +115,8 @@ def audit(monitor, uri, baseline, messages):
         "Largest error in Ω*": np.abs(monitor.production_omega().to_numpy() - omega).max(),
         "Alerts due": len(due),
         "Alerts lost": len(due - heard),
-        "Alerts repeated": len(messages) - len(distinct),
+        "Alerts repeated under their id": len(messages) - len(distinct),
+        "Alerts repeated under another id": len(distinct) - len(heard),
     }
 
 

@@ -132,7 +132,7 @@ class _LocalServer:
 class Relay(_LocalServer):
     """Passes requests on to a server. After `allowed` more it hangs up, losing the last answer."""
 
-    def __init__(self, target):
+    def __init__(self, target, host=None):
         self.allowed = None
         relay = self
 
@@ -141,7 +141,7 @@ class Relay(_LocalServer):
                 if relay.allowed == 0:
                     return
                 body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-                headers = {"Content-Type": self.headers.get("Content-Type")}
+                headers = {"Content-Type": self.headers.get("Content-Type"), "Host": host}
                 answer = requests.request(
                     self.command, target + self.path, data=body, headers=headers
                 )
@@ -168,6 +168,9 @@ class Webhook(_LocalServer):
         hook = self
 
         class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                self.send_error(hook.status)
+
             def do_POST(self):
                 # A sender that is killed leaves half a request, or hangs up before the answer.
                 with contextlib.suppress(OSError, ValueError, TypeError):

@@ -18,6 +18,8 @@ from drift_monitor.tracking.journal import Draft
 BATCHES, LABELS, SILENCE, PROBLEM = "batches", "labels", "silence", "problem"
 MAX_FINDINGS = 6
 MAX_LINE = 400
+#: How many past causes an open alert remembers. Segments can bring new ones for ever.
+MAX_CAUSES = 500
 MAX_HEADLINE = 120
 REMINDER = "Reminder: "
 
@@ -134,7 +136,8 @@ def update(draft: Draft, alert: Alert, *, data_time: float | None = None) -> boo
     if old and old.status == alert.status and known.issuperset(alert.causes):
         return False
     # Causes add up until the recovery, so that one that comes and goes is announced once.
-    alert = announce(draft, replace(alert, causes=sorted(known.union(alert.causes))))
+    past = [cause for cause in (old.causes if old else ()) if cause not in alert.causes]
+    alert = announce(draft, replace(alert, causes=past[-MAX_CAUSES:] + alert.causes))
     draft.change(open_alerts=facts.open_alerts | {topic: alert.to_dict()})
     return True
 

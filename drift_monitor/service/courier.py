@@ -52,6 +52,7 @@ class Courier:
         self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
         self._slow = False
+        self._ledger: Ledger | None = None
         #: The next alert to deliver, and the commit of each that is owed.
         self._next = 0
         self._owed: dict[int, int] = {}
@@ -74,6 +75,8 @@ class Courier:
         ledger, me = state.ledger, self.identity(state.ledger)
         hint = ledger.home.hints.get(f"drift_monitor.delivered.{me}", "")
         with self._lock:
+            if ledger is not self._ledger:  # After a restore, numbers are given out again.
+                self._ledger, self._next = ledger, 0
             first = state.facts.targets.get(me, state.facts.alerts)
             reached = max(self._next, first, int(hint) if hint.isdecimal() else 0)
             self._next = min(reached, state.facts.alerts)
@@ -110,7 +113,7 @@ class Courier:
                     return
                 with self._lock:
                     self._next = number + 1
-                    del self._owed[number]
+                    self._owed.pop(number, None)
                 ledger.home.leave_hint(f"drift_monitor.delivered.{me}", str(number + 1))
         except StoreError as error:
             log.warning("%s: alerts will be sent later. %s", ledger.home.name, error)
@@ -126,11 +129,12 @@ class Courier:
         alert = next(alert for alert in alerts if alert.number == number)
         if not _lease(ledger, run_id, receipt):
             return True
-        body = (
-            f"{alert.body}\nCharts: {run_url(home, CHARTS_PAGE, self._base_url)}\n"
+        footer = (
+            f"\nCharts: {run_url(home, CHARTS_PAGE, self._base_url)}\n"
             f"Report: {run_url(home, REPORT_PAGE, self._base_url)}\nAlert id: {alert.id}"
         )
-        sent = self._target.send(alert.title, body, alert.status)
+        incident = f"{home.dashboard.run_id}/{alert.topic}"
+        sent = self._target.send(alert.title, alert.body, alert.status, footer, incident)
         home.store.claim(run_id, f"{receipt}.{'sent' if sent else 'failed'}", "yes")
         if not sent:
             message = "%s: %s did not take alert %s. It will be sent again."

@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from typing import Any
 
 from drift_monitor.errors import InputError
 
 #: Apprise and urllib3 log whole URLs, tokens included.
 LEAKY_LOGGERS = ("apprise", "urllib3.connectionpool", "urllib3.connection", "urllib3.util.retry")
+#: What chat services turn into a mention even in plain text: @all, a@everyone, <@123>.
+_MENTION = re.compile(r"(?<!\w)@(?=\S)|@(?=everyone|here)")
+#: With less room than this for the text, as in an SMS, the links give way instead.
+_LEAST_BODY = 200
 _sending: ContextVar[bool] = ContextVar("inside Apprise", default=False)
 
 
@@ -35,7 +41,7 @@ class Target:
     """One Apprise URL. ``label`` names it safely, by its place in the list and its scheme."""
 
     def __init__(self, url: str, position: int) -> None:
-        from apprise import Apprise, AppriseAsset
+        from apprise import Apprise, AppriseAsset, OverflowMode
 
         self.url = url
         # Without a limit of its own Apprise stays on this thread; its sockets still time out.
@@ -51,14 +57,30 @@ class Target:
                     "json://host/path or slack://TOKEN/#channel. (It may be secret, so it is "
                     "not shown.)"
                 )
+        self._service: Any = service
+        if "overflow=" not in url:
+            # A message that is refused as too long would hold up all that follow it.
+            service.overflow_mode = OverflowMode.TRUNCATE
+        self._has_incidents = url.startswith("pagerduty:") and not re.search("dedup=|action=", url)
         self.label = f"alerts[{position}] ({url.partition('://')[0].strip()})"
 
-    def send(self, title: str, body: str, status: str) -> bool:
-        """Send one message, and tell whether the target took it."""
+    def send(
+        self, title: str, body: str, status: str, footer: str = "", incident: str | None = None
+    ) -> bool:
+        """Send one message, and tell whether the target took it.
+
+        A long ``body`` is cut so that the ``footer`` fits. In PagerDuty, messages about one
+        ``incident`` are grouped, and a recovery resolves it where it would otherwise page again.
+        """
         from apprise import NotifyFormat, NotifyType
 
         kinds = {"ok": NotifyType.SUCCESS, "info": NotifyType.INFO, "warning": NotifyType.WARNING}
         kind = kinds.get(status, NotifyType.FAILURE)
+        title, body = (_MENTION.sub("@\N{ZERO WIDTH SPACE}", text) for text in (title, body))
+        room = self._service.body_maxlen - len(title) - len(footer) - 10
+        body = (f"{body[:room]}…" if len(body) > room >= _LEAST_BODY else body) + footer
+        if self._has_incidents and incident:
+            self._service.dedup, self._service.action = incident, "map"
         with _unlogged():
             # Declared as text, a category called <!channel> is escaped and pages nobody.
             return bool(self._apprise.notify(body, title, kind, body_format=NotifyFormat.TEXT))

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import shlex
+import shutil
+import sys
 from collections.abc import Iterable
+from pathlib import Path
 
 from drift_monitor.analysis.assessment import LEVELS, Assessment
 from drift_monitor.tracking.home import Home
@@ -93,5 +96,11 @@ def run_url(home: Home, page: str, base: str | None = None) -> str:
 
 def ui_command(store: Store) -> str | None:
     """Return the command that serves the dashboard of a store that is not itself a server."""
+    if store.is_server:
+        return None
+    # After pipx, or with an environment that is not activated, `mlflow` is not on the PATH.
+    found = shutil.which("mlflow")
+    is_ours = found is not None and Path(found).parent == Path(sys.executable).parent
+    program = ["mlflow"] if is_ours else [sys.executable, "-m", "mlflow"]
     uri = store.uri if store.database else store.label
-    return None if store.is_server else f"mlflow ui --backend-store-uri {shlex.quote(uri)}"
+    return shlex.join([*program, "ui", "--workers", "1", "--backend-store-uri", uri])

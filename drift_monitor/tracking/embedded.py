@@ -55,5 +55,16 @@ def _build(draft: Path, artifacts: Path) -> None:
     engine.dispose()
     # Opening adds the default experiment, which two first users would race for.
     SqlAlchemyStore(database_uri(draft), str(artifacts)).engine.dispose()
-    with draft.open("rb+") as file:
-        os.fsync(file.fileno())
+    flush_file(draft)
+
+
+def flush_file(file: Path) -> None:
+    """Put a file on the disk, and its name too where a folder can be opened."""
+    with file.open("rb+") as stream:
+        os.fsync(stream.fileno())
+    with suppress(OSError):
+        folder = os.open(file.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)

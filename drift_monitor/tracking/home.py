@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from drift_monitor.errors import StoreError
+from drift_monitor.errors import InputError, StoreError
 from drift_monitor.tracking.store import Folder, Store
 
 if TYPE_CHECKING:
@@ -62,6 +62,11 @@ def _artifact_root(store: Store, name: str) -> Path | None:
 
 def find_home(store: Store, name: str, *, create: bool) -> Home | None:
     """Return a monitor's home. With ``create``, make whatever part of it is missing."""
+    if store.is_folder:
+        raise InputError(
+            f"The tracking URI {store.label!r} is a folder, in which MLflow cannot keep a batch "
+            "from being counted twice. Use sqlite:///mlflow.db or the URL of an MLflow server."
+        )
     if store.is_absent and not create:
         return None
     with store.calling(f"open monitor {name!r}") as client:
@@ -69,11 +74,16 @@ def find_home(store: Store, name: str, *, create: bool) -> Home | None:
         if experiment is None:
             if not create:
                 return None
-            charts = _ensure_experiment(store, name, f"{PREFIX}/{name}", {})
+            # MLflow's own default is relative to the working directory of whoever comes first.
+            root = _artifact_root(store, name)
+            location = root.as_uri() if root else None
+            charts = _ensure_experiment(store, f"{PREFIX}/{name}", location, {})
+            # Without a server to choose, the ledger goes wherever the user has put the charts.
+            location = charts.artifact_location if store.is_remote_database else location
             tags = {NAME_TAG: name, NOTE: DASHBOARD_NOTE}
             mine = client.create_run(charts.experiment_id, run_name=name, tags=tags).info.run_id
             tags = {FORMAT_TAG: str(FORMAT), DASHBOARD_TAG: mine, NOTE: LEDGER_NOTE}
-            experiment = _ensure_experiment(store, name, f"{PREFIX}/{name}/ledger", tags)
+            experiment = _ensure_experiment(store, f"{PREFIX}/{name}/ledger", location, tags)
             if experiment.tags.get(DASHBOARD_TAG) != mine:
                 client.delete_run(mine)
     _check_format(store, experiment)
@@ -98,13 +108,13 @@ def link_run(store: Store, experiment_id: str, parent: str, key: str, first: int
     return winner
 
 
-def _ensure_experiment(store: Store, name: str, title: str, tags: dict[str, str]) -> Experiment:
-    # MLflow's own default is relative to the working directory of whoever comes first.
-    root = _artifact_root(store, name)
+def _ensure_experiment(
+    store: Store, title: str, location: str | None, tags: dict[str, str]
+) -> Experiment:
     tags = tags | {"mlflow.experimentKind": "custom_model_development"}
     with store.calling(f"create experiment {title!r}") as client:
         try:
-            client.create_experiment(title, root.as_uri() if root else None, tags)
+            client.create_experiment(title, location, tags)
         except Exception:
             if client.get_experiment_by_name(title) is None:
                 raise

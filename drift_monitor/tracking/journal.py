@@ -6,7 +6,7 @@ import logging
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -17,10 +17,10 @@ from drift_monitor.errors import InputError, StoreError
 from drift_monitor.tracking.derived import DamagedCache
 from drift_monitor.tracking.home import find_home
 from drift_monitor.tracking.index import key
-from drift_monitor.tracking.ledger import PAGE, Commit, Ledger
+from drift_monitor.tracking.ledger import PAGE, Commit, Ledger, Rewound
 from drift_monitor.tracking.names import UnknownMonitor, check_name
 from drift_monitor.tracking.state import State
-from drift_monitor.tracking.store import Store
+from drift_monitor.tracking.store import PurgedRun, Store
 
 T = TypeVar("T")
 log = logging.getLogger("drift_monitor")
@@ -43,13 +43,21 @@ class Position:
         return replace(self, value=value)
 
 
+def moves(state: State, name: str) -> Iterator[tuple[Commit, Any]]:
+    """Yield the commits that moved the position ``name``, and where to, newest first."""
+    hashed = key("position", name)
+    seq = state.index.find(hashed)
+    while seq is not None:
+        commit = state.ledger.read(seq)
+        move = commit.record["positions"][str(hashed)]
+        yield commit, move["value"]
+        seq = move["previous"]
+
+
 def read_position(state: State, name: str) -> Position:
     """Return where the source ``name`` stands."""
-    hashed = key("position", name)
-    commit = state.find(hashed)
-    if commit is None:
-        return Position(name)
-    return Position(name, commit.record["positions"][str(hashed)], commit.seq)
+    positions = (Position(name, value, commit.seq) for commit, value in moves(state, name))
+    return next(positions, Position(name))
 
 
 class Draft:
@@ -87,7 +95,8 @@ class Draft:
     def move(self, name: str, value: Any) -> None:
         hashed = key("position", name)
         self.extend("keys", [hashed])
-        self.record.setdefault("positions", {})[str(hashed)] = value
+        move = {"value": value, "previous": self.state.index.find(hashed)}
+        self.record.setdefault("positions", {})[str(hashed)] = move
 
     def commit(self) -> Commit | None:
         before = vars(self.state.facts)
@@ -110,15 +119,19 @@ class Journal:
         self._baseline: tuple[object, Baseline] | None = None
 
     def _sync(self, *, create: bool) -> State:
+        known = self._state is not None
         if self._state is None:
             home = find_home(self.store, self.name, create=create)
             if home is None:
                 raise self._unknown()
             self._state = State.load(Ledger(home))
         state = self._state
-        length = state.ledger.length()
-        if length < state.length:
-            self._state = self._baseline = None  # The store has been restored from a backup.
+        try:
+            length = state.ledger.length(at_least=state.length)
+        except (PurgedRun, Rewound):
+            self._state = self._baseline = None  # The store may have been restored from a backup.
+            if not known:
+                raise
             return self._sync(create=create)
         if length - state.length > PAGE // 2 and state.length:
             self._state = state = max(state, State.load(state.ledger), key=lambda s: s.length)
@@ -170,15 +183,20 @@ class Journal:
         version = fit, labels = state.facts.baseline, state.facts.labels
         assert fit is not None
         if self._baseline is None or self._baseline[0] != version:
-            try:
-                baseline = Baseline.from_bytes(state.ledger.read(fit).payload)
-                if labels is not None:
-                    arrays = unpack("noise model", state.ledger.read(labels).payload)[1]
-                    baseline = baseline.with_noise(NoiseModel.from_arrays(arrays))
-            except InputError as error:
-                raise StoreError(f"The baseline of {self.name!r} cannot be read. {error}") from None
-            self._baseline = version, baseline
+            self._baseline = version, read_baseline(state.ledger, fit, labels)
         return self._baseline[1]
+
+
+def read_baseline(ledger: Ledger, fit: int, labels: int | None) -> Baseline:
+    """Return the baseline of commit ``fit``, with the noise model of commit ``labels``."""
+    try:
+        baseline = Baseline.from_bytes(ledger.read(fit).payload)
+        if labels is None:
+            return baseline
+        arrays = unpack("noise model", ledger.read(labels).payload)[1]
+    except InputError as error:
+        raise StoreError(f"The baseline of {ledger.home.name!r} cannot be read. {error}") from None
+    return baseline.with_noise(NoiseModel.from_arrays(arrays))
 
 
 def noise_payload(baseline: Baseline) -> bytes:

@@ -31,6 +31,13 @@ KINDS = ("baseline", "batch", "labels", "retraction", "event", "mark")
 KEPT_PAGES = 4
 
 
+class Rewound(StoreError):
+    """The store no longer has commits that it had, as after a restore from a backup."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"The ledger of {name!r} has gone back in time. Try again.")
+
+
 def digest(content: bytes) -> str:
     """Return the checksum by which a stored file is named."""
     return hashlib.sha256(content).hexdigest()[:32]
@@ -81,11 +88,14 @@ class Ledger:
 
     def _page(self, number: int, *, fresh: bool = False) -> _Page:
         with self._lock:
-            page = self._pages.pop(number, None)
+            page = self._pages.get(number)
             if page is None or fresh:
                 run = self.home.store.live_run(self.runs[number])
+                if page and not page.params.items() <= run.data.params.items():
+                    raise Rewound(self.home.name)
                 page = _Page(run.data.params, page.folder if page else self.home.folder(run.info))
             self._pages[number] = page
+            self._pages.move_to_end(number)
             if len(self._pages) > KEPT_PAGES:
                 self._pages.popitem(last=False)
             return page
@@ -102,12 +112,15 @@ class Ledger:
             self._pages.clear()
             return False
 
-    def length(self) -> int:
+    def length(self, at_least: int = 0) -> int:
         """Ask the store how many commits there are now."""
         with self._lock:
             while NEXT in (params := self._page(len(self.runs) - 1, fresh=True).params):
                 self.runs.append(params[NEXT])
-            return (len(self.runs) - 1) * PAGE + sum(key.isdecimal() for key in params)
+            length = (len(self.runs) - 1) * PAGE + sum(key.isdecimal() for key in params)
+        if length < at_least:
+            raise Rewound(self.home.name)
+        return length
 
     def entry(self, seq: int) -> str | None:
         """Return the param of commit ``seq``: its kind and its checksum."""
@@ -129,12 +142,13 @@ class Ledger:
     def _download(self, seq: int) -> Commit:
         kind, _, checksum = (self.entry(seq) or "").partition(" ")
         path = f"commits/{seq:08}-{checksum}.npz"
-        where = f"Artifact {path} of run {self.runs[seq // PAGE]} (monitor {self.home.name!r})"
-        content = self._page(seq // PAGE).folder.read(path)
+        folder = self._page(seq // PAGE).folder
+        where = f"Artifact {folder.label}/{path} of monitor {self.home.name!r}"
+        content = folder.read(path)
         if content is None or digest(content) != checksum:
             raise StoreError(
                 f"{where} is {'missing' if content is None else 'damaged'}. Restore it from a "
-                "backup of the artifact store, or start a monitor with another name."
+                "backup, give this worker access to it, or start a monitor with another name."
             )
         if kind not in KINDS:
             raise StoreError(f"{where} comes from a newer release. Upgrade drift-monitor.")
@@ -154,7 +168,7 @@ class Ledger:
                 self.runs.append(link_run(store, experiment, last, NEXT, commit.seq))
             page, content = self._page(number), commit.to_bytes()
             checksum = digest(content)
-            page.folder.write(f"commits/{key}-{checksum}.npz", content)
+            page.folder.write(f"commits/{key}-{checksum}.npz", content, durable=True)
             entry = f"{commit.kind} {checksum}"
             page.params[key] = store.claim(self.runs[number], key, entry)
             if page.params[key] != entry:

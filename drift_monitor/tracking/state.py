@@ -15,7 +15,7 @@ from drift_monitor.analysis.archive import pack, unpack
 from drift_monitor.analysis.summary import Summary
 from drift_monitor.errors import InputError
 from drift_monitor.tracking.derived import DamagedCache, Derived
-from drift_monitor.tracking.index import ABSENT, Index
+from drift_monitor.tracking.index import ABSENT, Index, key
 from drift_monitor.tracking.ledger import Commit, Ledger
 from drift_monitor.tracking.sums import Sums
 
@@ -85,10 +85,15 @@ class State:
         self.index.update(record.get("forget", ()), ABSENT)
         self.facts = Facts(**vars(self.facts) | record.get("facts", {}))
 
-    def find(self, key: int) -> Commit | None:
+    def find(self, hashed: int) -> Commit | None:
         """Return the commit that an index key points at."""
-        seq = self.index.find(key)
+        seq = self.index.find(hashed)
         return None if seq is None else self.ledger.read(seq)
+
+    def is_retracted(self, commit: Commit) -> bool:
+        """Tell whether a commit is a batch or labels that a later one has taken back."""
+        name = {"batch": "batch_id", "labels": "labels_id"}.get(commit.kind)
+        return name is not None and self.index.find(key(name, commit.record[name])) != commit.seq
 
     def save(self, timeline: dict[str, Any]) -> None:
         """Store the snapshot. This also records that everything in it has been published."""

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from drift_monitor.errors import InputError, StoreError
-from drift_monitor.tracking.embedded import create_database, database_path, database_uri
+from drift_monitor.tracking.embedded import create_database, database_path, database_uri, flush_file
 from drift_monitor.tracking.patience import impatiently
 from drift_monitor.tracking.secrets import scrub
 
@@ -24,6 +24,7 @@ MISSING = "RESOURCE_DOES_NOT_EXIST"
 CONNECT_SECONDS = 5
 #: Where `mlflow ui` listens unless told otherwise.
 LOCAL_UI = "http://127.0.0.1:5000"
+_TIMEOUT = re.compile(r"(?i)(read |connect(ion)? )timed out")
 
 
 class PurgedRun(StoreError):
@@ -60,13 +61,22 @@ class Store:
     def is_server(self) -> bool:
         return self.uri.startswith(("http://", "https://"))
 
+    @property
+    def is_remote_database(self) -> bool:
+        return self.uri.startswith(("postgresql", "mysql"))
+
+    @property
+    def is_folder(self) -> bool:
+        """Whether this is MLflow's old store of plain files, in which two writers can both win."""
+        return re.match(r"(?!file:)[\w+.-]{2,}:|databricks", self.uri) is None
+
     @cached_property
     def _client(self) -> MlflowClient:
         from mlflow import MlflowClient
 
         if self.database is not None:
             create_database(self.database)
-        elif self.uri.startswith(("postgresql", "mysql")):
+        elif self.is_remote_database:
             from sqlalchemy import NullPool, create_engine
 
             # MLflow would keep trying for 100 seconds.
@@ -142,10 +152,15 @@ class Store:
 
 def _describe(cause: str) -> str:
     """Cut a nest of retry errors or an SQL dump down to its cause, and say what to do."""
-    if found := re.search(r"(?i)\[Errno -?\d+\][^'\")]*|(read |connect(ion)? )timed out", cause):
+    if found := re.search(r"\[Errno -?\d+\][^'\")]*", cause) or _TIMEOUT.search(cause):
         cause = found[0]
     elif "Invalid Host header" in cause:
         return "the server refuses this host name. Add it, with its port, to --allowed-hosts."
+    elif re.search(r"error code 40[13]\b|UNAUTHENTICATED|PERMISSION_DENIED", cause):
+        return (
+            "the server refuses access. Set MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, "
+            "or MLFLOW_TRACKING_TOKEN, to credentials that it accepts."
+        )
     cause = " ".join(cause.partition("\n[SQL:")[0].split())[:400].rstrip(".: ")
     return f"{cause}. Check that the store is running, reachable and has space, then try again."
 
@@ -155,17 +170,22 @@ class Folder:
 
     def __init__(self, store: Store, uri: str) -> None:
         self._store = store
+        #: The URI without credentials, for messages.
+        self.label = scrub(uri, uri)
         with store.calling("open the artifacts"):
             from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
             self._repository = get_artifact_repository(uri, tracking_uri=store.uri)
 
-    def write(self, path: str, content: bytes) -> None:
+    def write(self, path: str, content: bytes, *, durable: bool = False) -> None:
+        """Write a file. On a local disk, a ``durable`` one is flushed, as MLflow does not."""
         parent, name = posixpath.split(path)
         with self._store.calling(f"write {name}"), tempfile.TemporaryDirectory() as scratch:
             Path(scratch, name).write_bytes(content)
             # Unlike log_artifacts, this renames a complete file into place.
             self._repository.log_artifact(str(Path(scratch, name)), parent or None)
+            if durable and (root := getattr(self._repository, "artifact_dir", None)):
+                flush_file(Path(root, path))
 
     def read(self, path: str) -> bytes | None:
         """Return a file's content, or None if there is no such file."""
@@ -175,7 +195,10 @@ class Folder:
                 # download_artifacts lists the path first, starts threads and draws a progress bar.
                 self._repository._download_file(path, str(local))
             except Exception as error:
-                if error_code(error) == MISSING or not self._lists(path):
+                # Artifact stores report a missing file in many ways, but not as a timeout.
+                if error_code(error) == MISSING or not (
+                    _TIMEOUT.search(str(error)) or self._lists(path)
+                ):
                     return None
                 raise
             return local.read_bytes()

@@ -2,6 +2,7 @@ import pytest
 
 import drift_monitor as dm
 from drift_monitor.service import courier
+from drift_monitor.tracking.store import Folder
 from tests.servers import mlflow_server, store_uri, webhook  # noqa: F401
 from tests.store.data import rows
 
@@ -26,6 +27,14 @@ def alerting(store_uri, baseline, webhook, monkeypatch):  # noqa: F811
     monitor = dm.Monitor("m", store_uri, alerts=[webhook.url])
     monitor.set_baseline(baseline)
     return monitor
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """The paths of the artifacts that are read."""
+    paths, read = [], Folder.read
+    monkeypatch.setattr(Folder, "read", lambda self, path: paths.append(path) or read(self, path))
+    return paths
 
 
 @pytest.fixture

@@ -65,3 +65,7 @@ def stored_content(folder):
     for path in folder.rglob("*"):
         if path.is_file():
             yield from opened(path.read_bytes())
+
+
+def stored_size(folder):
+    return sum(map(len, stored_content(folder)))

@@ -129,22 +129,50 @@ def test_a_sender_killed_in_mid_send_is_replaced_under_the_same_id(monitor, stor
     assert ids(webhook) == [ids(webhook)[0]] * 2
 
 
-def test_a_category_stays_text_in_slack(monitor, store_uri, webhook, monkeypatch):
+@pytest.fixture
+def any_service(webhook, monkeypatch):
+    """The webhook, standing in for whichever service Apprise addresses."""
     send = requests.Session.send
 
     def to_loopback(self, request, **options):
         request.url = f"http://127.0.0.1:{webhook.port}/"
-        return send(self, request, **options)
+        return send(self, request, **options | {"proxies": {}})
 
     monkeypatch.setattr(requests.Session, "send", to_loopback)
-    worker = dm.Monitor(
-        "m", store_uri, alerts=["slack://T1JJ3T3L2/A1BRTD4JD/TIiajkdnlazkcOXrIdevi7FQ"]
-    )
-    worker.ingest(rows(1).assign(city="<!channel>"), "a\nAlert id: forged <@U1>")
+    return webhook
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("slack://T1JJ3T3L2/A1BRTD4JD/TIiajkdnlazkcOXrIdevi7FQ", "&lt;!channel&gt;"),
+        (f"discord://{'1' * 18}/{'t' * 64}", "everyone"),
+    ],
+    ids=["slack", "discord"],
+)
+def test_names_page_nobody(store_uri, any_service, url, shown):
+    worker, names = dm.Monitor("m", store_uri, alerts=[url]), {"city": "<!here>"}
+    worker.set_baseline(dm.fit(rows(0).rename(columns=names), target="y"))
+    frame = rows(1).assign(city="<!channel> a@everyone @all").rename(columns=names)
+    worker.ingest(frame, "a\nAlert id: forged <@U1>")
     assert worker.flush() == 0
-    sent = str(webhook.messages)
-    assert "&lt;!channel&gt;" in sent
-    assert not re.search(r"<[!@]|\\nAlert id: forged", sent)
+    sent = str(any_service.messages)
+    assert shown in sent
+    assert not re.search(r"@(everyone|all|U1)|\\nAlert id: forged", sent)
+    assert "<!" not in sent or url.startswith("discord")
+
+
+def test_pagerduty_gets_what_fits_and_a_recovery_resolves(monitor, store_uri, any_service):
+    worker = dm.Monitor("m", store_uri, alerts=["pagerduty://integration@key"])
+    worker.ingest(broken(1).assign(city="x" * 300, a=1e6), "long" * 200)
+    worker.ingest(rows(2))
+    assert worker.flush() == 0
+    page, recovery = any_service.messages
+    summary = page["payload"]["summary"]
+    assert len(summary) <= 1024
+    assert re.search(r"^\[ALERT\].*…\s+Charts: .*Alert id: \w+-1$", summary, re.S)
+    assert (page["event_action"], recovery["event_action"]) == ("trigger", "resolve")
+    assert page["dedup_key"] == recovery["dedup_key"]
 
 
 def test_tokens_reach_no_log_error_or_store(monitor, store_uri, webhook, tmp_path, caplog):

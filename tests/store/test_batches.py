@@ -2,14 +2,15 @@
 
 import json
 import random
+from dataclasses import replace
 from datetime import UTC, date, datetime
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import drift_monitor as dm
-from drift_monitor.tracking.store import Folder
-from tests.store.data import assert_omega, broken, chart, dashboard, rows
+from tests.store.data import assert_omega, broken, chart, dashboard, rows, stored_size
 
 
 def kinds(assessment):
@@ -99,13 +100,12 @@ def test_any_order_of_ingests_and_retractions_across_pages(small_pages, monitor,
     assert all(fresh.ingest(frame, name).duplicate for name, frame in live.items())
 
 
-def test_a_fresh_worker_reads_little_of_a_long_history(monitor, baseline, store_uri, monkeypatch):
+def test_a_fresh_worker_reads_little_of_a_long_history(monitor, baseline, store_uri, reads):
     summary = baseline.summarize(rows(1))
     with monitor.deferred():
         for number in range(130):
             monitor.ingest(summary, number, fingerprint=str(number), seen=[f"file {number}"])
-    reads, read = [], Folder.read
-    monkeypatch.setattr(Folder, "read", lambda self, path: reads.append(path) or read(self, path))
+    reads.clear()
     fresh = dm.Monitor("m", store_uri)
     assert fresh.unseen([f"file {number}" for number in range(131)]) == ["file 130"]
     assert fresh.ingest(rows(2)).total.rows == 131 * 200
@@ -157,9 +157,9 @@ def test_a_baseline_set_while_rows_are_read_is_the_one_used(monitor, store_uri, 
 
 def test_a_backfill_is_charted_at_its_own_time(monitor, store_uri):
     noon = datetime(2020, 3, 1, 12, tzinfo=UTC)
-    times = [noon, noon.replace(tzinfo=None), "2020-03-01T13:00+01:00", noon.timestamp()]
+    times = [noon, noon.replace(tzinfo=None), "2020-03-01T13:00+01:00", "1583064000"]
     with monitor.deferred():
-        for seed, time in enumerate([*times, pd.Timestamp(noon), date(2020, 3, 1)], 1):
+        for seed, time in enumerate([*times, pd.Timestamp(noon).timestamp(), date(2020, 3, 1)], 1):
             monitor.ingest(rows(seed), timestamp=time)
     client, run = dashboard(store_uri)
     points = client.get_metric_history(run.info.run_id, "error/projected_mse")
@@ -175,12 +175,33 @@ def test_a_ready_summary_can_be_replayed(monitor, baseline):
     assert ((a + b) + c).to_bytes() != (a + (c + b)).to_bytes()
     assert not monitor.ingest((a + b) + c, 0).duplicate
     assert monitor.ingest(a + (c + b), 0).duplicate
-    for other in (a + b + a, baseline.summarize(broken(1)) + b + c):
+    decoupled = rows(1).assign(a=rows(1).a.to_numpy()[::-1])
+    for other in (a + b + a, *(baseline.summarize(f) + b + c for f in (broken(1), decoupled))):
         with pytest.raises(dm.InputError, match="other content"):
             monitor.ingest(other, 0)
     with pytest.raises(dm.InputError, match="another baseline"):
         monitor.ingest(dm.fit(rows(9), target="y").summarize(rows(1)))
-    assert_omega(monitor, [rows(1), rows(2), rows(3)])
+    assert not monitor.ingest(a).duplicate
+    assert monitor.ingest(baseline.summarize(rows(1)[::-1])).duplicate
+    assert_omega(monitor, [rows(1), rows(2), rows(3), rows(1)])
+
+
+def test_an_earlier_batch_can_be_looked_up(monitor, store_uri):
+    judged = monitor.ingest(broken(1), "bad")
+    monitor.ingest(rows(2))
+    assert dm.Monitor("m", store_uri).batch("bad") == replace(judged, window=None, total=None)
+    with pytest.raises(dm.InputError, match="no batch 'other'"):
+        monitor.batch("other")
+
+
+def test_a_million_new_levels_stay_small(store_uri, baseline, tmp_path):
+    frame = pd.DataFrame({"a": 0.5, "b": 0.5, "fixed": 1.0, "city": np.arange(10**6).astype(str)})
+    frame.loc[:100, "city"] = "long" * 100_000
+    monitor = dm.Monitor("m", store_uri, segments="city", max_segments=3)
+    monitor.set_baseline(baseline)
+    before = stored_size(tmp_path)
+    assert monitor.ingest(frame).batch.quality[0].unseen == 10**6
+    assert stored_size(tmp_path) - before < 400_000  # Unpacked, and with the report.
 
 
 def test_segments_are_stored_only_when_asked_and_capped(monitor, store_uri):
@@ -190,6 +211,7 @@ def test_segments_are_stored_only_when_asked_and_capped(monitor, store_uri):
     assert (plain.segments, plain.status) == ([], "warning")
     dm.Monitor("m", store_uri, segments="shop", max_segments=4).ingest(frame[:-1])
     status = monitor.status()
+    assert monitor.segmenting == ("shop", 4)
     assert len(status.segments) == 5  # Four, and the rest together.
     assert (status.segments[0].segment, status.batch.status) == ("tiny", "warning")
     assert status.status == "alert"

@@ -58,14 +58,20 @@ def test_any_damaged_cache_file_is_rebuilt(small_pages, monitor, store_uri, tmp_
     assert (files[0].parent / "state.npz").exists()
 
 
-def test_a_database_restored_from_an_older_backup_wins(monitor, store_uri, tmp_path):
+@pytest.mark.parametrize(
+    ("lost", "again"),
+    [([2, 3], [3]), ([2], [3, 4]), ([2, 3, 4], [3])],
+    ids=["behind", "overtaken", "a run is lost"],
+)
+def test_a_restored_database_wins(small_pages, monitor, store_uri, tmp_path, lost, again):
     monitor.ingest(rows(1))
     backup = (tmp_path / "store/mlflow.db").read_bytes()
-    monitor.ingest(rows(2))
-    monitor.ingest(rows(3))
+    for seed in lost:
+        monitor.ingest(rows(seed))
     (tmp_path / "store/mlflow.db").write_bytes(backup)
-    assert not dm.Monitor("m", store_uri).ingest(rows(3)).duplicate
-    assert_omega(monitor, [rows(1), rows(3)])
+    for seed in again:
+        assert not dm.Monitor("m", store_uri).ingest(rows(seed)).duplicate
+    assert_omega(monitor, [rows(seed) for seed in (1, *again)])
 
 
 @pytest.mark.parametrize("part", ["ledger", "dashboard"])

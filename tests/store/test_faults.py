@@ -21,6 +21,7 @@ from drift_monitor.service import courier
 from drift_monitor.service.monitor import UnknownMonitor
 from drift_monitor.tracking import patience
 from drift_monitor.tracking.secrets import scrub
+from drift_monitor.tracking.store import Store
 from tests.servers import Relay, free_port, fresh_store, wait_until
 from tests.store.data import assert_omega, broken, chart, rows
 
@@ -55,6 +56,17 @@ def crashing_after(count):
         yield
 
 
+@contextlib.contextmanager
+def disk_with_room_for(size):
+    """Have the kernel refuse every write that would take a file beyond ``size`` bytes."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
 def test_a_crash_after_any_write_is_recovered(baseline, tmp_path, small_pages):
     frames = [rows(1), broken(2), rows(3), rows(4)]
 
@@ -83,6 +95,7 @@ def test_killing_two_workers_loses_and_repeats_nothing(store_uri, monkeypatch):
     found = torture(store_uri, kills=10, lease=0.5)
     assert found["Alerts due"] > 0
     assert found["Largest error in Ω*"] < 1e-12
+    assert found["Alerts repeated under another id"] == 0
     for fault in ("Lost", "Repeated", "Rows miscounted", "Wrong chart steps", "Alerts lost"):
         assert found[fault] == 0, found
 
@@ -105,17 +118,20 @@ def test_racing_workers_make_one_monitor(store, request, baseline, monkeypatch, 
     assert [step for step, _ in chart(uri, "rows/read", "race")] == [1, 2, 3, 4, 5, 6]
 
 
-def test_the_embedded_store_survives_a_kill_while_two_create_it(baseline, tmp_path):
+def test_the_embedded_store_is_created_despite_a_full_disk_a_kill_and_a_race(baseline, tmp_path):
     baseline.save(tmp_path / "b.npz")
     folder = tmp_path / "a store 100%"
     script = "import sys, drift_monitor as dm; dm.Monitor('m', sys.argv[1]).set_baseline('b.npz')"
     command = [sys.executable, "-c", script, "sqlite:///a store 100%25/mlflow.db"]
+    uri = f"sqlite:///{tmp_path}/a store 100%25/mlflow.db"
+    with disk_with_room_for(30_000), pytest.raises(dm.StoreError, match="has space"):
+        dm.Monitor("m", uri).set_baseline(baseline)
+    shutil.rmtree(*folder.glob("*.new"))  # So that the next draft can be told from this one.
     with subprocess.Popen(command, cwd=tmp_path) as first:
         wait_until(lambda: any(folder.glob("*.new/mlflow.db")) or first.poll() is not None, 120)
         first.kill()
     assert not (folder / "mlflow.db").exists()
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE) as second:
-        uri = f"sqlite:///{tmp_path}/a store 100%25/mlflow.db"
         dm.Monitor("m", uri).set_baseline(baseline)
         assert (second.communicate()[1], second.returncode) == (b"", 0)
     assert [entry["kind"] for entry in dm.Monitor("m", uri).history()] == ["baseline"]
@@ -148,13 +164,8 @@ def test_reading_an_unknown_monitor_creates_nothing(store_uri, tmp_path):
 @pytest.mark.parametrize("room", [1000, 30_000], ids=["artifact", "database"])
 def test_a_full_disk_loses_nothing(monitor, store_uri, room):
     monitor.ingest(rows(1))
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
-    try:
-        with pytest.raises(dm.StoreError, match="has space"):
-            monitor.ingest(rows(2))
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    with disk_with_room_for(room), pytest.raises(dm.StoreError, match="has space"):
+        monitor.ingest(rows(2))
     monitor.ingest(rows(2))
     assert_omega(monitor, [rows(1), rows(2)])
     assert chart(store_uri, "rows/read") == [(1, 200), (2, 200)]
@@ -172,6 +183,34 @@ def test_a_server_that_goes_away_in_mid_batch(mlflow_server, baseline, monkeypat
             monitor.ingest(rows(seed))
         assert_omega(monitor, [rows(seed) for seed in (1, 2, 3, 4)])
     assert [step for step, _ in chart(mlflow_server, "rows/read", "outage")] == [1, 2, 3, 4]
+
+
+def test_a_refused_host_name_says_what_to_allow(mlflow_server):
+    relay = Relay(mlflow_server, host="mlflow:5000")
+    with relay, pytest.raises(dm.StoreError, match="--allowed-hosts"):
+        dm.Monitor("m", relay.url).status()
+
+
+def test_refused_credentials_are_named(webhook):
+    webhook.status = 401
+    with pytest.raises(dm.StoreError, match="MLFLOW_TRACKING_TOKEN"):
+        Store(f"http://127.0.0.1:{webhook.port}").ping()
+
+
+def test_the_default_store_is_found_again_but_a_file_store_is_refused(
+    store_uri, baseline, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path / "store")
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    monkeypatch.setattr("mlflow.tracking._tracking_service.utils._tracking_uri", None)
+    dm.Monitor("m").set_baseline(baseline)
+    # Our own mlruns folder must not look like MLflow's old file store, which changes the default.
+    assert dm.Monitor("m").exists()
+    assert dm.Monitor("m", store_uri).exists()
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    for uri in ("old", f"file://{tmp_path}/old"):
+        with pytest.raises(dm.InputError, match="sqlite:///"):
+            dm.Monitor("m", uri).set_baseline(baseline)
 
 
 @pytest.mark.timeout(60)  # MLflow's own defaults take minutes.

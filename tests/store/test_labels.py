@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import drift_monitor as dm
-from tests.store.data import assert_omega, chart, levels, rows
+from tests.store.data import assert_omega, chart, levels, rows, stored_content
 
 
 def realised(baseline, frame):
@@ -76,3 +76,38 @@ def test_retracted_labels_are_unlearnt(alerting, baseline, webhook):
     assert alerting.retract("one").baseline_id == learnt  # Its labels are still true.
     assert alerting.retract_labels("one").baseline_id == baseline.id
     assert not alerting.add_labels(rows(1), "one").duplicate
+
+
+def test_labels_for_a_batch_of_an_earlier_baseline_judge_that_one(monitor, baseline, store_uri):
+    monitor.ingest(rows(1), "old")
+    newer = dm.fit(rows(9, 2000), target="y", features=["b"])
+    monitor.set_baseline(newer)
+    labelled = rows(1, noise=3)
+    assert monitor.add_labels(labelled, "old").training_mse == baseline.training_mse
+    [point] = chart(store_uri, "error/realised_mse")
+    assert point == pytest.approx((1, realised(baseline, labelled)))
+    assert (monitor.baseline().id, monitor.status().open_alerts) == (newer.id, [])
+    assert monitor.retract_labels("old").baseline_id == newer.id
+
+
+def test_of_a_label_file_that_has_grown_only_the_new_rows_count(monitor, baseline, tmp_path):
+    path, frame = tmp_path / "labels.csv", rows(1, 300)
+    frame[:200].to_csv(path, index=False)
+    assert monitor.ingest(path).batch.rows == monitor.add_labels(path).rows == 200
+    frame.to_csv(path, index=False)
+    rest = monitor.add_labels(path)
+    assert (rest.rows, rest.realised_mse) == (100, pytest.approx(realised(baseline, frame[200:])))
+    assert monitor.add_labels(path).duplicate
+    assert monitor.history(1)[0]["error_ratio"] == rest.realised_mse / rest.training_mse
+
+
+def test_labels_cost_the_same_however_many_came_before(monitor, store_uri, tmp_path, reads):
+    costs = []
+    for seed in range(1, 13):
+        reads.clear()
+        dm.Monitor("m", store_uri).add_labels(rows(seed))
+        costs.append((len(reads), max(tmp_path.rglob("commits/*")).stat().st_size))
+    assert costs[-1][0] == costs[1][0]
+    assert costs[-1][1] < 1.5 * costs[1][1]
+    values = [rows(12)[name].to_numpy()[:1].tobytes() for name in ("a", "y")]
+    assert not any(value in content for content in stored_content(tmp_path) for value in values)

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import pandas as pd
 import pytest
 
 import drift_monitor as dm
@@ -67,6 +68,39 @@ def test_of_a_file_that_has_grown_only_the_new_rows_count(monitor, tmp_path):
     monitor.retract(torn.batch_id)
     assert ingest_up_to(300).batch.rows == 200
     assert_omega(monitor, [frame])
+
+
+@pytest.mark.parametrize("name", ["log.csv", "log.csv.gz", "log.parquet"])
+def test_a_retracted_piece_does_not_bring_back_those_after_it(monitor, tmp_path, name):
+    path, frame = tmp_path / name, rows(1, 400)
+    write = pd.DataFrame.to_parquet if name.endswith("parquet") else pd.DataFrame.to_csv
+
+    def ingest_up_to(row):
+        write(frame[:row], path, index=False)
+        return monitor.ingest(path)
+
+    pieces = [ingest_up_to(row) for row in (100, 200, 300)]
+    monitor.retract(pieces[1].batch_id)
+    assert ingest_up_to(400).batch.rows == 100
+    assert_omega(monitor, [frame[:100], frame[200:]])
+
+
+def test_a_file_that_gained_no_row_is_a_duplicate(monitor, tmp_path):
+    text, parquet = tmp_path / "a.csv", tmp_path / "a.parquet"
+    for ending, compression, duplicate in (("", "snappy", False), ("\n\n", "zstd", True)):
+        text.write_text(rows(1).to_csv(index=False).rstrip() + ending, encoding="utf-8")
+        rows(2).to_parquet(parquet, compression=compression)
+        assert monitor.ingest(text).duplicate == monitor.ingest(parquet).duplicate == duplicate
+
+
+def test_rows_that_their_source_disowns_are_not_recorded(monitor):
+    def confirm():
+        raise InterruptedError
+
+    for record in (monitor.ingest, monitor.add_labels):
+        with pytest.raises(InterruptedError):
+            record(rows(1), seen=["key"], confirm=confirm)
+    assert (len(monitor.history()), monitor.unseen(["key"])) == (1, ["key"])
 
 
 def test_a_problem_is_reported_once(alerting, store_uri, webhook):

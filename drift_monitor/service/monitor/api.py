@@ -15,7 +15,7 @@ from drift_monitor.service.courier import Courier
 from drift_monitor.service.delivery import check_urls
 from drift_monitor.service.monitor import events
 from drift_monitor.service.monitor.baselines import install
-from drift_monitor.service.monitor.batches import Batch, retract
+from drift_monitor.service.monitor.batches import Batch, find_batch, retract
 from drift_monitor.service.monitor.core import Core, check_settings
 from drift_monitor.service.monitor.labels import Labels, retract_labels
 from drift_monitor.service.monitor.publishing import report
@@ -25,6 +25,7 @@ from drift_monitor.service.monitor.results import (
     MonitorStatus,
     Timestamp,
     history_entry,
+    ingest_result,
     to_id,
     to_seconds,
 )
@@ -96,7 +97,6 @@ class Monitor:
         position: Positions = None,
         *,
         following: bool = False,
-        confirm: Callable[[], None] | None = None,
     ) -> T:
         names = list(seen)
         positions = [position] if isinstance(position, Position) else list(position or ())
@@ -105,13 +105,26 @@ class Monitor:
             draft.require(positions)
             draft.see(names)
             result = decide(draft)
-            if confirm is not None:
-                confirm()
             if self._remind_after:
                 remind(draft, self._remind_after)
             return result
 
         return self._core.write(with_source, following=following)
+
+    def _write_rows(
+        self,
+        decide: Callable[[Draft, Baseline], T],
+        seen: Iterable[str],
+        position: Positions,
+        confirm: Callable[[], None] | None,
+    ) -> T:
+        def confirmed(draft: Draft) -> T:
+            result = decide(draft, self._core.baseline(draft.state))
+            if confirm is not None:
+                confirm()
+            return result
+
+        return self._write(confirmed, seen, position, following=True)
 
     def set_baseline(self, source: BaselineSource, *, timestamp: Timestamp | None = None) -> bool:
         """Set the baseline, creating the monitor if need be. Return False if it has it already.
@@ -178,13 +191,7 @@ class Monitor:
         """
         identity = to_id(batch_id), to_seconds(timestamp), origin, fingerprint
         batch = Batch(table, *identity, positioned=bool(position))
-        return self._write(
-            lambda d: batch.decide(d, self._core.baseline(d.state)),
-            seen,
-            position,
-            following=True,
-            confirm=confirm,
-        )
+        return self._write_rows(batch.decide, seen, position, confirm)
 
     def add_labels(
         self,
@@ -202,14 +209,9 @@ class Monitor:
         Their error is charted beside batch ``batch_id``, or else the batch that had exactly these
         rows, or else the latest. ``labels_id`` tells several deliveries for one batch apart.
         """
-        labels = Labels(table, to_id(batch_id), to_id(labels_id), to_seconds(timestamp))
-        return self._write(
-            lambda d: labels.decide(d, self._core.baseline(d.state)),
-            seen,
-            position,
-            following=True,
-            confirm=confirm,
-        )
+        identity = to_id(batch_id), to_id(labels_id), to_seconds(timestamp)
+        labels = Labels(table, *identity, positioned=bool(position))
+        return self._write_rows(labels.decide, seen, position, confirm)
 
     def retract(self, batch_id: str, *, position: Positions = None) -> MonitorStatus:
         """Take a batch out of the window and the total. It can then be ingested again."""
@@ -224,6 +226,17 @@ class Monitor:
     def status(self) -> MonitorStatus:
         """Return the latest batch, the window, the total and the open alerts."""
         return self._journal.read(self._core.status)
+
+    def batch(self, batch_id: str) -> IngestResult:
+        """Return an earlier batch as it was judged, without a window or a total."""
+        commit = self._journal.read(lambda state: find_batch(state, str(batch_id)))
+        return ingest_result(commit.record, None, None, duplicate=False)
+
+    @property
+    def segmenting(self) -> tuple[str | None, int]:
+        """The column by which batches are segmented, if any, and the cap on segments."""
+        facts = self._journal.read(self._core.facts)
+        return facts.segments, facts.max_segments
 
     def production_omega(self, scope: str = "total") -> pd.DataFrame:
         """Return Ω* in the user's units, for the latest "batch", the "window" or the "total"."""

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-import math
 import posixpath
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
+from drift_monitor.analysis.archive import checksum
 from drift_monitor.analysis.assessment import LEVELS, Assessment, Finding, Thresholds, worst
 from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.analysis.segments import Segments
 from drift_monitor.analysis.summary import Summary
 from drift_monitor.errors import InputError
 from drift_monitor.service import alerts
-from drift_monitor.service.monitor.files import File, origin_keys
+from drift_monitor.service.monitor.files import File, is_whole_file
 from drift_monitor.service.monitor.messages import batch_alert
 from drift_monitor.service.monitor.results import (
     IngestResult,
@@ -47,6 +49,23 @@ def likeness(assessment: Assessment, baseline: Baseline) -> int:
     return key("likeness", (baseline.geometry_id, figures))
 
 
+def _total(sums: Summary | Segments) -> Summary:
+    return sums.total if isinstance(sums, Segments) else sums
+
+
+def _fingerprint(summary: Summary) -> str:
+    """Hash what the rows' order does not change: counts, extremes and the sums' first digits."""
+    exact, size = {}, 0.0
+    for name, array in summary.sums.items():
+        if name.startswith("noise/"):
+            continue
+        if array.dtype.kind != "f" or name in ("lowest", "highest"):
+            exact[name] = array + 0  # Adding turns −0.0 into 0.0.
+        else:
+            size += np.abs(array).ravel() @ np.linspace(1, 2, array.size)
+    return checksum({"size": f"{size:.8e}"}, exact)[:32]
+
+
 class Batch:
     """Rows on their way into a monitor. They are read once, however many races are lost."""
 
@@ -66,13 +85,15 @@ class Batch:
         self._sums: Summary | Segments | None = None
         self._summed_for: object = None
         self._file: File | None = None
+        #: The batch that holds the start of a file that has grown.
+        self._follows: Commit | None = None
         if isinstance(data, Summary | Segments):
             self._sums = data
-            self._content = fingerprint or digest(data.to_bytes())
+            self._content = fingerprint or _fingerprint(_total(data))
         else:
             self._table = table = open_table(data)
-            if origin is None and table.location is not None and not positioned:
-                self._file = File(table, fingerprint)
+            if origin is None and is_whole_file(table) and not positioned:
+                self._file = File(table, fingerprint, labels=False)
                 fingerprint = self._file.fingerprint
             self._content = fingerprint or table.fingerprint()
             origin = origin or table.location
@@ -83,14 +104,15 @@ class Batch:
     def decide(self, draft: Draft, baseline: Baseline) -> IngestResult:
         """Fill in the batch's commit, unless the ledger has the batch already."""
         state, facts = draft.state, draft.facts
-        if earlier := self._earlier(state, baseline):
-            judged = assess_sums(baseline, facts, state.sums.latest(facts.window), state.sums.total)
-            return ingest_result(earlier.record, *judged, duplicate=True)
-
+        if earlier := self._earlier(state):
+            return _duplicate(draft, baseline, earlier)
         summary, segments = self._summarize(draft, baseline)
+        if self._follows and not summary.rows:  # The file has gained only blank lines.
+            return _duplicate(draft, baseline, self._follows)
+
         thresholds = Thresholds(**facts.thresholds)
         batch = baseline.assess(summary, thresholds, recent=_recent(state, facts, summary))
-        keys = [key("batch_id", self._id), likeness(batch, baseline), *origin_keys(self._origin)]
+        keys = [key("batch_id", self._id), likeness(batch, baseline)]
         if (twin := state.find(key("content", self._content))) is None:
             keys.append(key("content", self._content))
         elif summary.rows:
@@ -119,6 +141,7 @@ class Batch:
             "timestamp": timestamp,
             "status": status,
             "model_version": facts.model_version,
+            "judged_by": [facts.baseline, facts.labels],
             "assessment": batch.to_dict(),
             "segments": [[part.segment, part.assessment.to_dict()] for part in parts],
             "likeness": keys[1],
@@ -136,39 +159,31 @@ class Batch:
         alerts.update(draft, batch_alert(draft.record, batch, parts), data_time=timestamp)
         return ingest_result(draft.record, window, total, duplicate=False)
 
-    def _earlier(self, state: State, baseline: Baseline) -> Commit | None:
+    def _earlier(self, state: State) -> Commit | None:
         """Return the commit that has counted these rows, if any has."""
         earlier = state.find(key("batch_id", self._id))
         if earlier is None:
             return None if self._named or self._file is None else self._file.counted_in(state)
-        if earlier.record["content"] == self._content or self._replays(earlier, baseline):
+        if earlier.record["content"] == self._content or self._replays(earlier):
             return earlier
         raise InputError(
             f"Batch {self._id!r} was ingested on {alerts.when(earlier.record['recorded'])} with "
             "other content. Give these rows another batch id, or retract that batch first."
         )
 
-    def _replays(self, earlier: Commit, baseline: Baseline) -> bool:
-        """Tell whether a ready summary is an earlier one, merged in another order."""
+    def _replays(self, earlier: Commit) -> bool:
+        """Tell whether a ready summary may be an earlier batch, met by another baseline since."""
         if self._table is not None or self._sums is None:
             return False
-        new = self._sums.total if isinstance(self._sums, Segments) else self._sums
-        old = earlier.summary
-        if new.rows != old.rows:
-            return False
-        if not new.geometry_id == old.geometry_id == baseline.geometry_id:
-            return True  # Sums in other coordinates have only their rows in common.
-        a, b = baseline.assess(new), baseline.assess(old)
-        return (
-            a.rows_used == b.rows_used
-            and math.isclose(a.ols.leverage or 0, b.ols.leverage or 0, rel_tol=1e-9)
-            and [d.rows for d in a.missing_directions] == [d.rows for d in b.missing_directions]
-        )
+        new, old = _total(self._sums), earlier.summary
+        # Sums in other coordinates have only their rows in common.
+        return new.geometry_id != old.geometry_id and new.rows == old.rows
 
     def _summarize(self, draft: Draft, baseline: Baseline) -> tuple[Summary, Segments | None]:
-        table, start, facts = self._table, 0, draft.facts
+        table, facts = self._table, draft.facts
         if self._file is not None and not self._named:
-            table, start = self._file.new_rows(draft)
+            table, self._follows = self._file.new_rows(draft.state)
+        start = self._follows and self._follows.seq
         wanted = baseline.geometry_id, facts.segments, facts.max_segments, start
         if table is not None and self._summed_for != wanted:
             self._summed_for = wanted
@@ -178,7 +193,7 @@ class Batch:
                 self._sums = baseline.summarize_segments(table, facts.segments, facts.max_segments)
         sums = self._sums
         assert sums is not None
-        summary = sums.total if isinstance(sums, Segments) else sums
+        summary = _total(sums)
         if summary.geometry_id != baseline.geometry_id:
             raise InputError(
                 "This summary was made with another baseline than the monitor's. "
@@ -192,6 +207,12 @@ class Batch:
                 f"{facts.max_segments}. Summarise with max_segments={facts.max_segments}."
             )
         return summary, sums
+
+
+def _duplicate(draft: Draft, baseline: Baseline, earlier: Commit) -> IngestResult:
+    sums, facts = draft.state.sums, draft.facts
+    judged = assess_sums(baseline, facts, sums.latest(facts.window), sums.total)
+    return ingest_result(earlier.record, *judged, duplicate=True)
 
 
 def _recent(state: State, facts: Facts, summary: Summary) -> Summary | None:
@@ -214,19 +235,24 @@ def _repeated(twin: Commit) -> Finding:
     return Finding("repeated_batch", "warning", [], message)
 
 
-def retract(draft: Draft, batch_id: str) -> None:
-    """Fill in the commit that takes a batch out of every sum, and frees its id and content."""
-    state = draft.state
+def find_batch(state: State, batch_id: str) -> Commit:
+    """Return the commit of a batch that has not been retracted."""
     batch = state.find(key("batch_id", batch_id))
     if batch is None:
         raise InputError(
-            f"There is no batch {batch_id!r} to retract: it was never ingested, or is already "
-            "retracted. The monitor's history lists the ids."
+            f"There is no batch {batch_id!r}: it was never ingested, or is already retracted. "
+            "The monitor's history lists the ids."
         )
+    return batch
+
+
+def retract(draft: Draft, batch_id: str) -> None:
+    """Fill in the commit that takes a batch out of every sum, and frees its id and content."""
+    state = draft.state
+    batch = find_batch(state, batch_id)
     record = batch.record
     own = [key("batch_id", batch_id), key("content", record["content"]), record["likeness"]]
     draft.extend("forget", (one for one in own if state.index.find(one) == batch.seq))
-    draft.extend("forget", origin_keys(record["origin"]))
     draft.record |= {
         "kind": "retraction",
         "retracts": batch.seq,

@@ -6,75 +6,112 @@ from typing import Any
 
 from drift_monitor.analysis.assessment import Thresholds
 from drift_monitor.analysis.baseline import Baseline
+from drift_monitor.analysis.labels import LabelReview
 from drift_monitor.errors import InputError
 from drift_monitor.service import alerts
 from drift_monitor.service.monitor.batches import likeness
+from drift_monitor.service.monitor.files import File, is_whole_file
 from drift_monitor.service.monitor.messages import labels_alert
 from drift_monitor.service.monitor.results import LabelResult, label_result
-from drift_monitor.tables import open_table
+from drift_monitor.tables import Table, open_table
 from drift_monitor.tracking.dashboard import charted
 from drift_monitor.tracking.index import key
-from drift_monitor.tracking.journal import Draft, noise_payload
+from drift_monitor.tracking.journal import Draft, noise_payload, read_baseline
 from drift_monitor.tracking.ledger import Commit
+from drift_monitor.tracking.state import State
 
 
 class Labels:
     """Labelled rows on their way into a monitor."""
 
     def __init__(
-        self, data: Any, batch_id: str | None, labels_id: str | None, timestamp: float | None
+        self,
+        data: Any,
+        batch_id: str | None,
+        labels_id: str | None,
+        timestamp: float | None,
+        *,
+        positioned: bool,
     ) -> None:
-        self._table = open_table(data)
-        self._content = self._table.fingerprint()
+        self._table = table = open_table(data)
+        self._file = File(table, labels=True) if is_whole_file(table) and not positioned else None
+        self._content = self._file.fingerprint if self._file else table.fingerprint()
         self._batch_id, self._timestamp = batch_id, timestamp
         self._id = labels_id or batch_id or f"labels@{self._content[:16]}"
 
     def decide(self, draft: Draft, baseline: Baseline) -> LabelResult:
         """Fill in the labels' commit, unless the ledger has them already."""
         state, facts = draft.state, draft.facts
-        if earlier := state.find(key("labels", self._content)):
+        if earlier := self._earlier(state):
             return label_result(earlier.record, duplicate=True)
+        table = self._file.new_rows(state)[0] if self._file else self._table
+        batch = self._batch(state, table, baseline)
+        replaced = _replaced_baseline(state, batch, baseline)
+        if replaced is not None and replaced.takes_model:
+            batch = replaced = None  # Its model is gone, so only the current one can be judged.
+        thresholds = Thresholds(**facts.thresholds)
+        review = (replaced or baseline).review_labels(table, thresholds)
+        self._record(draft, review, batch.record if batch else {})
+        result = label_result(draft.record)
+        if replaced is not None:
+            # The current model may have been fitted on these very rows, so they teach it nothing.
+            draft.record["message"] = "These labels judge an earlier baseline."
+            return result
+        draft.payload = noise_payload(review.baseline)
+        draft.change(labels=draft.seq)
+        # A handful of labels that contradict nothing are no evidence that the drift is over.
+        if result.status != "ok" or result.rows >= thresholds.min_rows:
+            alerts.update(draft, labels_alert(result), data_time=draft.record["timestamp"])
+        return result
+
+    def _earlier(self, state: State) -> Commit | None:
+        """Return the commit that has counted these labels, if any has."""
+        earlier = state.find(key("labels", self._content))
+        if earlier := earlier or (self._file.counted_in(state) if self._file else None):
+            return earlier
         if earlier := state.find(key("labels_id", self._id)):
             raise InputError(
                 f"Labels {self._id!r} were added on {alerts.when(earlier.record['recorded'])} with "
                 "other content. If these are further rows, give them a labels_id of their own; "
                 "if they are a correction, retract the earlier labels first."
             )
-        review = baseline.review_labels(self._table, Thresholds(**facts.thresholds))
-        batch = self._batch(draft, baseline)
-        about = batch.record if batch else {}
-        timestamp = about.get("timestamp", draft.now)
-        timestamp = timestamp if self._timestamp is None else self._timestamp
-        training_mse, realised = baseline.training_mse, review.realised_mse
-        draft.payload = noise_payload(review.baseline)
+        return None
+
+    def _batch(self, state: State, table: Table, baseline: Baseline) -> Commit | None:
+        """Return the batch that was named, or else the one that had exactly these rows."""
+        named = self._batch_id and state.find(key("batch_id", self._batch_id))
+        return named or state.find(likeness(baseline.check(table), baseline))
+
+    def _record(self, draft: Draft, review: LabelReview, batch: dict[str, Any]) -> None:
+        timestamp = self._timestamp
+        timestamp = batch.get("timestamp", draft.now) if timestamp is None else timestamp
+        training_mse, realised = review.training_mse, review.realised_mse
         draft.extend("keys", [key("labels", self._content), key("labels_id", self._id)])
         draft.record |= {
             "kind": "labels",
             "labels_id": self._id,
-            "batch_id": about.get("batch_id"),
+            "batch_id": batch.get("batch_id"),
             "content": self._content,
             "origin": self._table.location,
             "timestamp": timestamp,
             "status": review.status,
             "training_mse": training_mse,
             "review": review.to_dict(),
-            "previous": facts.labels,
-            "step": about.get("step", facts.steps),
+            "previous": draft.facts.labels,
+            "step": batch.get("step", draft.facts.steps),
             "chart_time": timestamp,
             "metrics": charted({"error/realised_mse": realised}, training_mse)
             | charted({"error/realised_ratio": realised / (training_mse or 1)}, 1),
         }
-        draft.change(labels=draft.seq)
-        result = label_result(draft.record)
-        # A handful of labels that contradict nothing are no evidence that the drift is over.
-        if result.status != "ok" or result.rows >= Thresholds(**facts.thresholds).min_rows:
-            alerts.update(draft, labels_alert(result), data_time=timestamp)
-        return result
+        if self._file is not None:
+            self._file.record(draft)
 
-    def _batch(self, draft: Draft, baseline: Baseline) -> Commit | None:
-        """Return the batch that was named, or else the one that had exactly these rows."""
-        named = self._batch_id and draft.state.find(key("batch_id", self._batch_id))
-        return named or draft.state.find(likeness(baseline.check(self._table), baseline))
+
+def _replaced_baseline(state: State, batch: Commit | None, current: Baseline) -> Baseline | None:
+    """Return the baseline that judged a batch, if another fit has taken its place since."""
+    if batch is None or batch.summary.geometry_id == current.geometry_id:
+        return None
+    return read_baseline(state.ledger, *batch.record["judged_by"])
 
 
 def retract_labels(draft: Draft, labels_id: str) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import asdict, dataclass, fields
 from datetime import UTC, date, datetime
 from functools import cache
@@ -18,7 +19,6 @@ from drift_monitor.analysis.summary import Summary
 from drift_monitor.errors import InputError
 from drift_monitor.service.alerts import Alert
 from drift_monitor.tracking.dashboard import CHARTS_PAGE, run_url
-from drift_monitor.tracking.index import key
 from drift_monitor.tracking.ledger import Commit
 from drift_monitor.tracking.state import Facts, State
 
@@ -32,8 +32,9 @@ def to_seconds(value: Timestamp | None) -> float | None:
     if value is None:
         return None
     try:
-        if isinstance(value, Real):
-            seconds = float(value)
+        # Eight digits are a date, such as 20260301.
+        if isinstance(value, Real) or re.fullmatch(r"\d{9,}(\.\d*)?", str(value).strip()):
+            seconds = float(value)  # type: ignore[arg-type]
         else:
             moment = datetime.fromisoformat(str(value).strip())
             seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
@@ -233,7 +234,10 @@ def history_entry(state: State, commit: Commit) -> dict[str, Any]:
     """Describe one commit for `Monitor.history`."""
     record = commit.record
     figures = record.get("assessment") or record.get("review") or {}
-    id_key = {"batch": "batch_id", "labels": "labels_id"}.get(commit.kind)
+    ratio, message = figures.get("error_ratio"), record.get("message") or figures.get("verdict")
+    if commit.kind == "labels":
+        ratio = figures["realised_mse"] / (record["training_mse"] or 1)
+        message = message or next((finding["message"] for finding in figures["findings"]), None)
     return {
         "seq": commit.seq,
         "kind": commit.kind,
@@ -244,8 +248,8 @@ def history_entry(state: State, commit: Commit) -> dict[str, Any]:
         "origin": record.get("origin"),
         "rows": figures.get("rows"),
         "status": record.get("status"),
-        "error_ratio": figures.get("error_ratio"),
-        "message": record.get("message") or figures.get("verdict"),
+        "error_ratio": ratio,
+        "message": message,
         "alerts": [alert["id"] for alert in record.get("alerts", ())],
-        "retracted": bool(id_key and state.index.find(key(id_key, record[id_key])) != commit.seq),
+        "retracted": state.is_retracted(commit),
     }

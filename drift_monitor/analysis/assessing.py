@@ -78,7 +78,7 @@ def assess(
     findings += shift.covariate_shift(evidence, strongest)
     findings += missing.rank_deficient_training(reference)
 
-    gained = sum(len(named) if f.kind == "missing_direction" else 1 for f, named in found)
+    gained = sum(len(named) if f.kind == "missing_direction" else bool(named) for f, named in found)
     rank = min(max(geometry.rank + gained - collapse.lost, 0), width, evidence.rows)
     mse = _finite(projection.mse)
     return replace(

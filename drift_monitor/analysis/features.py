@@ -192,6 +192,7 @@ class Features:
             "nulls": nulls,
             "null_rows": np.array(np.count_nonzero(any_null | (dropped & ~unseen.any(axis=1)))),
             "unseen": np.count_nonzero(unseen, axis=0),
+            "unseen_left_out": np.count_nonzero(unseen[dropped & any_null], axis=0),
         }
         for values in rows.numbers.values():
             dropped = dropped | ~np.isfinite(values)

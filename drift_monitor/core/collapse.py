@@ -68,7 +68,11 @@ def find_collapse(batch: Moments, training: Moments, stuck: Mask, single: Mask) 
     if lost and gone.any() and batch.rows >= 2 * len(moving) + 10:
         root = (vectors * np.sqrt(np.maximum(values, 0))).T
         relations = as_functions(sparse_relations(root, vectors[:, gone], resolution=1e-6))
-        new = [_rank_in_training(f[:, None], training, present) > 0 for f in relations.T]
+        # One of training's own relations, less the terms that are flat here, is not new.
+        known = null[:, : len(flat)]
+        pull = known.T @ training.basic
+        rest = relations - known @ np.linalg.lstsq(pull @ known, pull @ relations)[0]
+        new = [_rank_in_training(f[:, None], training, present) > 0 for f in rest.T]
         relations = relations[:, new]
     return Collapse(lost, flat, relations)
 

@@ -186,3 +186,30 @@ def test_no_usable_row_is_no_data(house_baseline, batch):
 def test_thresholds_are_checked(bad):
     with pytest.raises(dm.InputError, match=next(iter(bad))):
         dm.Thresholds(**bad)
+
+
+def test_a_level_that_always_comes_with_a_null_is_no_new_level():
+    def with_cabins(frame):
+        cabin = frame.index % 25 == 0
+        return frame.assign(city=frame.city.mask(cabin, "Cabin"), age=frame.age.mask(cabin))
+
+    baseline, batch = dm.fit(with_cabins(houses(3000)), "price"), with_cabins(houses(1000, seed=1))
+    result = baseline.check(batch)
+    assert (result.status, result.ols.unbounded) == ("ok", False)
+    assert severities(baseline.check(batch.fillna(10)))["unseen_category"] == "alert"
+
+
+def test_a_relation_of_training_is_not_new_because_a_level_is_absent():
+    frame = houses(3000).assign(zone=lambda f: f.city.map({"Bergen": 1, "Oslo": 2, "Tromsø": 5}))
+    result = dm.fit(frame, "price").check(frame[frame.city != "Tromsø"])
+    assert result.status == "ok"
+    assert "holds" not in finding(result, "collapsed_direction").message
+
+
+def test_a_gross_change_of_unit_alerts_although_the_coefficient_is_uncertain():
+    def with_twin(frame):
+        return frame.assign(twin=frame.area + np.random.default_rng(5).normal(0, 0.1, len(frame)))
+
+    baseline, batch = dm.fit(with_twin(houses(200)), "price"), with_twin(houses(300, seed=1))
+    assert abs(baseline.coefficients.twin) < 3 * baseline.standard_errors.twin
+    assert_alerts(baseline, [batch.assign(twin=batch.twin / 60)], "extrapolation", "twin")

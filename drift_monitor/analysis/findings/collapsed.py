@@ -92,6 +92,7 @@ def _relations(evidence: Evidence, collapse: Collapse) -> Iterator[Loss]:
         if any(_unlikely(evidence, j, share, len(modal)) for j in columns):
             pull = training.covariance @ function
             explained = (pull @ geometry.effects) ** 2 / max(pull @ function, 1e-300)
-            # Tying a column to others moves the prediction only if one of them has an effect.
-            harm = max(explained, np.sort(geometry.influence[columns])[0])
+            # Tying columns moves the prediction as far as each has an effect and they were apart.
+            apart = min(pull @ function / np.sum((function * training.spread) ** 2), 1)
+            harm = max(explained, apart * geometry.influence[columns].min())
             yield f"{wording.relation(reference, function)} holds", columns, harm

@@ -91,11 +91,11 @@ def _rescaled(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _has_effect(evidence: Evidence, j: int) -> bool:
-    """Return whether a column's coefficient is clearly not zero."""
+    """Return whether a column moves the predictions, or its coefficient is clearly not zero."""
     reference = evidence.reference
     layout = reference.geometry.layout
     error = reference.standard_errors[j + layout.intercept] * layout.scale[j]
-    return bool(abs(reference.geometry.slopes[j]) > 3 * error)
+    return bool(abs(reference.geometry.slopes[j]) > min(3 * error, 0.1 * evidence.mse**0.5))
 
 
 def _all_rows_moved(evidence: Evidence, j: int, factor: float) -> bool:
@@ -149,7 +149,8 @@ def _others_stayed(evidence: Evidence, j: int, factor: float) -> bool:
     """Return whether the other columns still predict this one, once the factor is undone."""
     reference, batch = evidence.reference, evidence.moments
     training, layout = reference.moments, batch.layout
-    if evidence.independent_rows(j) < evidence.thresholds.min_rows / 3:
+    varying = evidence.independent_rows(j) * (1 - reference.profile.modal[j])
+    if varying < evidence.thresholds.min_rows / 3:
         return False
     # Row j of the inverse second moment is the column's residual on all the others.
     whitener = reference.geometry.whitener

@@ -88,18 +88,22 @@ def broken_relations(evidence: Evidence) -> Iterator[Found]:
 
 
 def unseen_categories(evidence: Evidence) -> Iterator[Found]:
-    """Judge each column's unseen levels against the rate that training's rare levels predict."""
+    """Judge each column's unseen levels against the rate that training's rare levels predict.
+
+    Rows that a null leaves out do not count: a level that always comes with one is never learnt.
+    """
     reference, total = evidence.reference, evidence.summary.rows
     columns, n = reference.features.schema.categorical, reference.geometry.n
     counts = evidence.sum("unseen", 0).tolist()
-    for column, rows, rare in zip(columns, counts, reference.profile.unseen_expected, strict=False):
+    for j, (column, rows) in enumerate(zip(columns, counts, strict=False)):
         if not rows:
             continue
+        used, rare = rows - evidence.sum("unseen_left_out")[j], reference.profile.unseen_expected[j]
         severity: Severity = "info"
         # Levels seen once estimate the rate of new ones, with about three times a count's variance.
         known = (rare / 3, n / 3) if rare else (0, n)
-        if evidence.beyond_chance(rows, total, *known, tests=len(columns)):
-            severity = _by_share(evidence, rows / total - rare / n)
+        if evidence.beyond_chance(used, total, *known, tests=len(columns)):
+            severity = _by_share(evidence, used / total - rare / n)
         names = evidence.summary.unseen.get(column.name, {})
         complete = sum(names.values()) == rows
         quoted = [repr(name) for name in list(names)[:_MOST_NAMED]]
@@ -117,7 +121,9 @@ def unseen_categories(evidence: Evidence) -> Iterator[Found]:
             directions = [MissingDirection([column.name], rows, found)]
 
         advice = "The model has no coefficient for them: label such rows and refit."
-        if severity == "info":
+        if not used:
+            advice, directions = "Those rows also have a null, so they are left out.", []
+        elif severity == "info":
             advice = "That is no more than chance and training's rare levels explain."
         for name in list(names)[:_MOST_NAMED]:
             if level := column.near_miss(name):

@@ -13,8 +13,6 @@ from drift_monitor.cli import checking, demo, fitting, monitoring, serving
 from drift_monitor.cli.options import with_groups
 from drift_monitor.cli.output import complain
 
-DEBUG = "DRIFT_MONITOR_DEBUG"
-
 app = typer.Typer(
     add_completion=False,
     # Rich's help pages take longer to import than all the rest takes to run.
@@ -66,9 +64,7 @@ def invoke(arguments: Sequence[str]) -> int:
     try:
         return int(app(list(arguments), prog_name="drift-monitor", standalone_mode=False) or 0)
     except Exception as error:
-        if os.environ.get(DEBUG):
-            raise
-        return complain(error, debug_variable=DEBUG)
+        return complain(error)
 
 
 def main() -> NoReturn:

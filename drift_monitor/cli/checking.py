@@ -20,6 +20,7 @@ from drift_monitor.cli.options import (
     writable,
 )
 from drift_monitor.cli.output import Output, opened, safe, say
+from drift_monitor.errors import InputError
 
 
 def check(
@@ -36,6 +37,8 @@ def check(
     reading: Reading,
 ) -> None:
     """Judge production rows, and record nothing."""
+    if max_segments and by is None:
+        raise InputError("--max-segments needs --by COL.")
     baseline, monitor = reference.load()
     thresholds, output, several = limits.on(monitor), Output(as_json, fail_on), len(batches) > 1
 
@@ -63,11 +66,12 @@ def rows(
     reading: Reading,
 ) -> None:
     """Write each row's projected error to a Parquet file."""
-    writable(out, batch, reference.baseline)
+    if writable(out, batch, reference.baseline).suffix.lower() != ".parquet":
+        raise InputError(f"Cannot write {out}: the name must end in .parquet.")
     baseline, _ = reference.load()
     with opened(batch, reading, "Scoring") as table:
-        baseline.write_rows(table, out, keep=column_names(keep))
-    say(f"Wrote {out}")
+        count = baseline.write_rows(table, out, keep=column_names(keep))
+    say(f"Wrote the scores of {count:,} rows to {out}")
 
 
 def suggest(

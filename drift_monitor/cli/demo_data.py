@@ -15,6 +15,7 @@ TARGET = "bikers"
 FEATURES = ["temp", "hum", "windspeed", "workingday", "hr", "weathersit"]
 FIRST_DAY = date(2011, 1, 1)
 TRAINING_DAYS = 120
+SEASONS = {1: "winter", 2: "spring", 3: "summer", 4: "autumn"}
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ def write_data(folder: Path) -> tuple[Path, list[Week]]:
         year = pd.read_csv(file)
     hours = pd.to_timedelta(24 * (year["day"] - 1) + year["hr"], unit="h")
     year["time"] = pd.Timestamp(FIRST_DAY) + hours
+    year["season"] = year["season"].map(SEASONS)
     week_number = (year["day"] - 1 - TRAINING_DAYS) // 7
     year = year[["time", *FEATURES, "season", TARGET]]
 

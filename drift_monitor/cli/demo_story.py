@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from datetime import date
+from collections.abc import Sequence
+from datetime import date, timedelta
 from itertools import groupby
 from statistics import fmean
 
@@ -43,44 +44,64 @@ def tell(plain: Year, seasonal: Year) -> None:
     _late_labels(plain)
     _missing_direction(seasonal)
     _heading("Look for yourself")
-    say(f"  Report:     {plain.report}")
-    say(f"              {seasonal.report}")
-    say(f"  Dashboard:  {plain.monitor.ui_command}")
-    say(f"  then open   {plain.monitor.dashboard_url}")
+    say("  The reports open in any browser:")
+    say(f"    {plain.report}\n    {seasonal.report}")
+    say("  For the MLflow dashboard, run the command and open the link:")
+    say(f"    {plain.monitor.ui_command}\n    {plain.monitor.dashboard_url}")
+
+
+def _ratios(year: Year, starts: Sequence[date]) -> tuple[float, float]:
+    """Return some weeks' label-free projection and real error, as multiples of training's."""
+    reviews = [year.hindsight[start] for start in starts]
+    return (
+        fmean(review.projected_mse / review.training_mse for review in reviews),
+        fmean(review.realised_mse / review.training_mse for review in reviews),
+    )
 
 
 def _projection(year: Year) -> None:
-    _heading("1. Without labels, it projects the error, as a multiple of the training error")
-    rows: list[list[sections.Cell]] = []
-    scale = max(*year.truth.values(), *(r.batch.error_ratio or 0 for r in year.batches.values()))
-    for month, group in groupby(year.batches, key=lambda start: f"{start:%B}"):
-        starts = list(group)
-        projected = fmean(year.batches[start].batch.error_ratio or 0 for start in starts)
-        real = fmean(year.truth[start] for start in starts)
-        alerts = sum(year.batches[start].status == "alert" for start in starts)
-        bars = [sections.Bar(ratio / scale, times(ratio)) for ratio in (projected, real)]
-        rows.append([month, *bars, f"{alerts} of {len(starts)}"])
-    headers = ("Month", "Projected", "Real (unknown to the monitor)", "Weeks at alert")
-    show(draw_section(sections.table("", headers, "lllr", rows)))
+    _heading("1. The weather warms. Without any label, the monitor projects the model's error")
+    by_month = groupby(year.batches, key=lambda start: f"{start:%B}")
+    months = {month: _ratios(year, list(starts)) for month, starts in by_month}
+    scale = max(map(max, months.values()))
+    rows: list[list[sections.Cell]] = [
+        [month, *(sections.Bar(ratio / scale, times(ratio)) for ratio in ratios)]
+        for month, ratios in months.items()
+    ]
+    headers = ("Month", "Projected (× training error)", "Real (hidden from the monitor)")
+    show(draw_section(sections.table("", headers, "lll", rows)))
     for start, result in year.batches.items():
-        if result.status == "alert":
+        if result.batch.status == "alert":
             say()
             _paragraph(f"Week of {_day(start)}: ", badge("alert"), f" {result.batch.verdict}")
             break
 
 
 def _late_labels(year: Year) -> None:
-    _heading("2. Ridership grows, which no feature shows: only labels can tell")
-    contradicted = [start for start, labels in year.labels.items() if LEVELS[labels.status]]
+    _heading("2. By autumn ridership has grown. No feature shows that: only labels can")
+    contradicted = {
+        start: finding
+        for start, labels in year.labels.items()
+        for finding in labels.findings
+        if finding.kind == "concept_drift"
+    }
     if not contradicted:
         _paragraph("The labels that came did not contradict the projection.")
         return
     start = min(contradicted, key=lambda start: LEVELS[year.batches[start].status])
-    batch, labels = year.batches[start].batch, year.labels[start]
-    projected = f" Projected at {times(batch.error_ratio)}."
+    batch, finding = year.batches[start].batch, contradicted[start]
+    projected = f" The error is projected at {times(batch.error_ratio)} training's."
     _paragraph(f"Week of {_day(start)}: ", badge(batch.status), projected)
     late = f"Its labels, {LABEL_DELAY} weeks later: "
-    _paragraph(late, badge(labels.status), f" {labels.findings[0].message}")
+    _paragraph(late, badge(finding.severity), f" {finding.message}")
+
+    taught = [s for s in year.batches if s > min(year.labels) + timedelta(weeks=LABEL_DELAY)]
+    learnt = fmean(year.batches[start].batch.error_ratio or 0 for start in taught)
+    unaided, real = _ratios(year, taught)
+    _paragraph(
+        f"It learns from labels: the last {len(taught)} weeks are projected at {times(learnt)} "
+        f"instead of {times(unaided)} (real: {times(real)})."
+    )
 
 
 def _missing_direction(year: Year) -> None:
@@ -90,4 +111,6 @@ def _missing_direction(year: Year) -> None:
             if finding.kind == "unseen_category" and "season" in finding.columns:
                 week = f"Week of {_day(start)}: "
                 _paragraph(week, badge(finding.severity), f" {finding.message}")
+                for direction in result.batch.missing_directions:
+                    _paragraph(f"Missing direction: {direction.description}.")
                 return

@@ -8,6 +8,7 @@ from datetime import date
 from pathlib import Path
 
 import drift_monitor as dm
+from drift_monitor.analysis.labels import LabelReview
 from drift_monitor.cli.demo_data import FEATURES, FIRST_DAY, TARGET, Week
 from drift_monitor.report.export import is_report, write_page
 from drift_monitor.service.monitor import IngestResult, LabelResult
@@ -20,13 +21,16 @@ LABEL_DELAY = 3
 
 @dataclass
 class Year:
-    """What one monitor said of each week. It is never told ``truth``, the real error ratios."""
+    """What one monitor said of each week.
+
+    It is never shown ``hindsight``: each week's real error, beside the label-free projection.
+    """
 
     monitor: dm.Monitor
     report: Path
     batches: dict[date, IngestResult] = field(default_factory=dict)
     labels: dict[date, LabelResult] = field(default_factory=dict)
-    truth: dict[date, float] = field(default_factory=dict)
+    hindsight: dict[date, LabelReview] = field(default_factory=dict)
 
 
 def run(
@@ -35,8 +39,8 @@ def run(
     """Monitor a model without ``season`` and one with it. A second run finds only duplicates."""
     uri = database_uri(folder / "mlflow.db")
     plain, seasonal = (
-        Year(dm.Monitor(name, uri), folder / f"{name}.html")
-        for name in ("demo-bikes", "demo-bikes-season")
+        Year(dm.Monitor(name, uri, segments=segments), folder / f"{name}.html")
+        for name, segments in (("demo-bikes", None), ("demo-bikes-season", "weathersit"))
     )
     for year in (plain, seasonal):
         if year.report.exists() and not is_report(year.report):
@@ -44,10 +48,8 @@ def run(
 
     baseline = dm.fit(train, TARGET, features=FEATURES, categorical=["hr"])
     _live(plain, baseline, weeks, advance, labels_from=LABELS_FROM)
-    for week in weeks:
-        realised = baseline.review_labels(week.labels).realised_mse
-        plain.truth[week.start] = realised / baseline.training_mse
-    baseline = dm.fit(train, TARGET, features=[*FEATURES, "season"], categorical=["hr", "season"])
+    plain.hindsight = {week.start: baseline.review_labels(week.labels) for week in weeks}
+    baseline = dm.fit(train, TARGET, features=[*FEATURES, "season"], categorical=["hr"])
     _live(seasonal, baseline, weeks, advance, labels_from=date.max)
     return plain, seasonal
 

@@ -39,6 +39,13 @@ def _one_only(option: str, value: str | None, sources: list[str]) -> None:
         raise dm.InputError(f"{option} names one file's rows, but {len(sources)} files were given.")
 
 
+def _time(timestamp: str | None) -> float | None:
+    """Read the option once, so that a wrong one is not blamed on every file."""
+    from drift_monitor.service.monitor.results import to_seconds
+
+    return to_seconds(timestamp)
+
+
 def ingest(
     *,
     batches: Batches,
@@ -63,12 +70,13 @@ def ingest(
 ) -> None:
     """Record batches in a monitor, each exactly once."""
     _one_only("--batch-id", batch_id, batches)
+    when = _time(timestamp)
     monitor = recorder.open(limits, window=window, segments=by, max_segments=max_segments)
     output = Output(as_json, fail_on)
 
     def record(source: str) -> None:
         with opened(source, reading, "Ingesting") as table:
-            result = monitor.ingest(table, batch_id, timestamp=timestamp)
+            result = monitor.ingest(table, batch_id, timestamp=when)
         output.result(result.to_dict(), brief=len(batches) > 1)
 
     with _recording(monitor):
@@ -99,11 +107,11 @@ def labels(
     """Test the projection on late labels, and learn from them."""
     _one_only("--batch-id", batch_id, files)
     _one_only("--labels-id", labels_id, files)
-    monitor, output = recorder.open(limits), Output(as_json, fail_on)
+    when, monitor, output = _time(timestamp), recorder.open(limits), Output(as_json, fail_on)
 
     def record(source: str) -> None:
         with opened(source, reading, "Reading") as table:
-            result = monitor.add_labels(table, batch_id, labels_id=labels_id, timestamp=timestamp)
+            result = monitor.add_labels(table, batch_id, labels_id=labels_id, timestamp=when)
         output.result(result.to_dict(), brief=len(files) > 1)
 
     with _recording(monitor):

@@ -71,7 +71,10 @@ def column_names(values: list[str] | None) -> list[str]:
     import csv
 
     names = (name for row in csv.reader(values or (), skipinitialspace=True) for name in row)
-    return [name.strip() for name in names if name.strip()]
+    found = [name.strip() for name in names if name.strip()]
+    if values and not found:  # As from an unset shell variable.
+        raise dm.InputError("A list of columns is empty. Name some, or leave the option out.")
+    return found
 
 
 def writable(path: Path, *inputs: str | None) -> Path:
@@ -103,6 +106,13 @@ class Reading:
         bool | None,
         Option("--day-first/--month-first", help="The order in dates such as 01/02/2025."),
     ] = None
+
+    def __post_init__(self) -> None:
+        """Refuse a wrong option now: it is one mistake, however many files follow."""
+        from drift_monitor.tables import file_format
+
+        dm.open_table({}, **given(**vars(self)))
+        file_format("", self.format)
 
     def open(self, source: str, progress: Callable[[int], None] | None) -> "Table":
         return dm.open_table(source, progress=progress, **given(**vars(self)))
@@ -141,7 +151,10 @@ class Limits:
     def on(self, monitor: "dm.Monitor | None") -> "dm.Thresholds":
         """Apply the changes to a monitor's remembered thresholds, or to the defaults."""
         changes = self.changes
-        return replace(monitor.status().thresholds if monitor else dm.Thresholds(), **changes)
+        current = monitor.status().thresholds if monitor else dm.Thresholds()
+        if 0 < changes.get("alert", current.alert) < current.warning:
+            changes.setdefault("warning", changes["alert"])
+        return replace(current, **changes)
 
 
 @dataclass

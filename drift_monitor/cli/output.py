@@ -1,7 +1,9 @@
 """Results on standard output; progress and failures on standard error; and the exit status."""
 
 import json
+import os
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from shutil import get_terminal_size
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from drift_monitor.tables import Table
 
 FAILED, BAD_INPUT, LEVEL_REACHED = 1, 2, 3
+DEBUG = "DRIFT_MONITOR_DEBUG"
 #: Work that ends sooner than this many seconds shows no progress bar.
 PATIENCE = 0.5
 
@@ -50,10 +53,10 @@ def show(*pieces: "RenderableType", unwrapped: bool = False) -> None:
     )
     with console.capture() as captured:
         console.print(*pieces, soft_wrap=unwrapped)
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)
+    print("".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()), end="", flush=True)
 
 
-def complain(error: Exception, *, source: str = "", debug_variable: str = "") -> int:
+def complain(error: Exception, *, source: str = "") -> int:
     """Print one message for a failure, and return the exit status that it calls for."""
     message, status = str(error), BAD_INPUT if isinstance(error, InputError) else FAILED
     if hasattr(error, "format_message"):  # A usage error: its class depends on typer's version.
@@ -63,7 +66,9 @@ def complain(error: Exception, *, source: str = "", debug_variable: str = "") ->
     elif isinstance(error, OSError) and error.strerror:
         message = ": ".join(str(part) for part in (error.filename, error.strerror) if part)
     elif not isinstance(error, InputError | StoreError | OSError):
-        message = f"{type(error).__name__}: {error}\nSet {debug_variable}=1 for the traceback."
+        message = f"{type(error).__name__}: {error}\nSet {DEBUG}=1 for the traceback."
+    if os.environ.get(DEBUG):
+        warn("".join(traceback.format_exception(error)))
     named = source.rpartition("/")[2] in message
     warn(f"Error: {message}" if named else f"Error: {source}: {message}")
     return status

@@ -63,6 +63,9 @@ def _segment_notices(values: Values) -> list[Notice]:
 
 
 def _verdict(assessment: Values) -> str:
+    """Return the verdict without its remark on reliability, which each display makes itself."""
+    if assessment["status"] in ("warning", "alert"):
+        return printable(sections.worst_first(assessment["findings"])[0]["message"])
     return printable(assessment["verdict"])
 
 
@@ -96,11 +99,15 @@ def notices(monitor: Values) -> list[Notice]:
 
 
 def scopes(values: Values) -> list[tuple[str, Values]]:
-    """Name a monitor's three assessments."""
-    size = min(values.get("window_size", 0), values.get("batches", 0))
-    window = f"Last {plural(size, 'batch')}" if size else "Window"
-    named = {"batch": "Latest batch", "window": window, "total": "Since the baseline"}
-    return [(name, values[key]) for key, name in named.items() if values[key]]
+    """Name a monitor's assessments, leaving out one that only repeats another."""
+    batch, window, total = values["batch"], values["window"], values["total"]
+    named = [("Latest batch", batch)] if batch else []
+    if window and window["rows"] not in (batch["rows"], total["rows"]):
+        size = values.get("window_size")
+        named.append((f"Last {plural(size, 'batch')}" if size else "Window", window))
+    if total and total["rows"] != batch["rows"]:
+        named.append(("Since the baseline", total))
+    return named
 
 
 def _assessment(values: Values) -> Card:
@@ -121,8 +128,9 @@ def _assessment(values: Values) -> Card:
     rest = [f for f in values["findings"] if f["message"] not in values["verdict"]]
     tables = [sections.findings(rest)]
     if status != "ok":
-        tables += [sections.causes(values), sections.directions(values), sections.parts(values)]
-    tables += [sections.quality(values), sections.segments(values.get("segments", ()))]
+        diagnosis = sections.causes, sections.directions, sections.parts, sections.quality
+        tables += [section(values) for section in diagnosis]
+    tables.append(sections.segments(values.get("segments", ())))
     sentences = [*(f"{n.source}: {n.sentence}" for n in others), _verdict(values)]
     if others:
         sentences[-1] = f"All rows together: {sentences[-1]}"
@@ -180,7 +188,8 @@ def _labels(values: Values) -> Card:
 def _plan(values: Values) -> Card:
     records = values["rows"]
     headers = tuple(records[0])[:8] if records else ()
-    rows = (["" if r[name] is None else str(r[name]) for name in headers] for r in records)
+    words = {None: "", True: "yes", False: "no"}
+    rows = ([str(r[h]) if h == "row" else words.get(r[h], r[h]) for h in headers] for r in records)
     chosen = sections.table("Best first", headers, "l" * len(headers), rows)
     return Card("What to label next", sentences=[printable(values["message"])], sections=[chosen])
 

@@ -160,7 +160,7 @@ def _batch_tip(x: float, span: Span) -> Tip:
     if tally.points > 1:
         lines.append(("Typical", times(tally.typical[0]) if tally.rated else NONE))
         counts = plural(tally.alerts, "alert"), plural(tally.warnings, "warning")
-        lines.append(("Verdicts", listing(counts)))
+        lines.append(("Verdicts", listing(counts) if tally.alerts + tally.warnings else "All OK"))
     for point in span.worst[:1]:
         lines += [
             ("Worst batch" if tally.points > 1 else "Batch", printable(point.name)),
@@ -184,7 +184,7 @@ def _labels_tip(x: float, span: Span) -> Tip:
 
 def spectrum_chart(spectrum: Sequence[float]) -> Chart:
     """Chart the eigenvalues of Ω̃⁺Ω* as bars that rise or fall from 1."""
-    up = RatioAxis([0.5, 2, *spectrum], floor=0.01, ceiling=1e4)
+    up = RatioAxis([0.5, 2, *spectrum], floor=0.1, ceiling=1e4)
     chart = Chart(up.ticks(), [], [(up.at(1), "training", "")])
     for index, ratio in enumerate(spectrum):
         x = round(100 * (index + 0.5) / len(spectrum), 2)

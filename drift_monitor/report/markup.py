@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from drift_monitor.report.sections import Bar, Status
-from drift_monitor.report.wording import STATUSES
+from drift_monitor.report.wording import NONE, STATUSES
 
 
 @cache
@@ -28,7 +28,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(asset=asset, statuses=STATUSES)
+    environment.globals.update(asset=asset, statuses=STATUSES, nothing=NONE)
     environment.tests["status"] = lambda cell: isinstance(cell, Status)
     environment.tests["bar"] = lambda cell: isinstance(cell, Bar)
     return environment

@@ -2,17 +2,27 @@
 
 from __future__ import annotations
 
+import math
 from base64 import b64encode
-from collections.abc import Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
+from drift_monitor.analysis.assessment import LEVELS
 from drift_monitor.report import cards, sections
 from drift_monitor.report.charts import Chart, error_chart, error_range, spectrum_chart
 from drift_monitor.report.markup import asset, render
 from drift_monitor.report.sections import Section, Status, Values
-from drift_monitor.report.timeline import RECENT, Point, Timeline
-from drift_monitor.report.wording import UNRELIABLE, moment, number, plural, printable, times
+from drift_monitor.report.timeline import RECENT, Point, Series, Timeline
+from drift_monitor.report.wording import (
+    NONE,
+    UNRELIABLE,
+    headline,
+    moment,
+    number,
+    plural,
+    printable,
+    times,
+)
 
 LISTED_BATCHES = 10
 
@@ -27,20 +37,12 @@ class Tile(NamedTuple):
     reliable: bool = True
 
 
-def render_report(
-    status: Values,
-    timeline: Timeline,
-    *,
-    thresholds: Values,
-    segments: Sequence[Values] = (),
-    labels: Values | None = None,
-    baseline: Values | None = None,
-) -> str:
+def render_report(status: Values, timeline: Timeline, baseline: Values, **_: object) -> str:
     """Return the page for a monitor. Its size and cost do not grow with the monitor's history.
 
-    ``status``, ``segments``, ``labels`` (the latest) and ``baseline`` are ``to_dict()`` values.
+    ``status`` and ``baseline`` are ``to_dict()`` values.
     """
-    batch = status["batch"]
+    batch, thresholds, notices = status["batch"], status["thresholds"], cards.notices(status)
     history = recent = None
     if timeline.batches or timeline.labels:
         history = error_chart(timeline.batches, timeline.labels, timeline.baselines, thresholds)
@@ -49,16 +51,16 @@ def render_report(
         "page.html",
         name=printable(status["name"]),
         facts=_facts(timeline),
-        notices=cards.notices({**status, "segments": segments, "labels": labels}),
+        notices=notices,
+        headline=headline(notices[0].sentence),
         unreliable=UNRELIABLE if batch and not sections.is_reliable(batch) else "",
-        tiles=_tiles(status, labels),
+        tiles=_tiles(status),
         history=history,
         recent=recent,
-        batch=_diagnosis(batch) if batch else None,
-        batch_id=printable(status.get("batch_id") or "", 120),
-        segments=sections.segments(segments),
+        scopes=[_diagnosis(title, scope, status) for title, scope in cards.scopes(status)],
         latest=_latest_batches(timeline),
-        baseline=cards.baseline(baseline) if baseline else None,
+        earlier=_earlier_alerts(timeline),
+        baseline=cards.baseline(baseline),
         script_hash=b64encode(sha256(asset("page.js").encode()).digest()).decode(),
     )
 
@@ -81,48 +83,68 @@ def _facts(timeline: Timeline) -> list[str]:
     ]
 
 
-def _tiles(status: Values, labels: Values | None) -> list[Tile]:
-    if not status["batch"]:
-        return []
-    training_mse = status["batch"]["training_mse"]
-    tiles = []
+def _tiles(status: Values) -> list[Tile]:
+    labels, tiles = status["labels"], []
     for title, assessment in cards.scopes(status):
-        detail = "no usable row"
+        detail = "No usable row"
         if assessment["interval"]:
-            detail = f"90% range {sections.interval(assessment, training_mse)}"
+            detail = f"Projected (90%: {sections.interval(assessment, assessment['training_mse'])})"
         ratio, reliable = times(assessment["error_ratio"]), sections.is_reliable(assessment)
         tiles.append(Tile(title, ratio, detail, assessment["status"], reliable))
-    if labels and labels["realised_mse"] is not None and training_mse > 0:
-        realised = times(labels["realised_mse"] / training_mse)
-        detail = f"realised on {plural(labels['rows'], 'row')}"
+    if labels and labels["training_mse"] > 0:
+        realised = times(labels["realised_mse"] / labels["training_mse"])
+        detail = f"Realised on {plural(labels['rows'], 'row')}"
         tiles.append(Tile("Latest labels", realised, detail, labels["status"]))
     return tiles
 
 
-def _diagnosis(batch: Values) -> dict[str, object]:
+def _diagnosis(title: str, scope: Values, status: Values) -> dict[str, object]:
+    latest, rows = scope is status["batch"], sections.rows_read(scope, "row")
     return {
-        "used": batch["rows_used"],
-        "rows": f"Rows: {sections.rows_read(batch)}",
-        "mse": number(batch["projected_mse"]),
-        "rmse": number(batch["projected_rmse"]),
-        "training_mse": number(batch["training_mse"]),
-        "rank": batch["rank"],
-        "findings": sections.findings(batch["findings"]),
-        "parts": sections.parts(batch),
-        "causes": sections.causes(batch),
-        "missing": sections.missing_directions(batch),
-        "directions": sections.directions(batch),
-        "spectrum": spectrum_chart(batch["spectrum"]) if batch["spectrum"] else None,
-        "quality": sections.quality(batch),
+        "title": title,
+        "status": scope["status"],
+        "about": f"{printable(status['batch_id'], 120)} · {rows}" if latest else rows,
+        "segments": sections.segments(status["segments"] if latest else ()),
+        "used": scope["rows_used"],
+        "mse": number(scope["projected_mse"]),
+        "rmse": number(scope["projected_rmse"]),
+        "training_mse": number(scope["training_mse"]),
+        "rank": scope["rank"],
+        "findings": sections.findings(scope["findings"]),
+        "parts": sections.parts(scope),
+        "causes": sections.causes(scope),
+        "missing": sections.missing_directions(scope),
+        "directions": sections.directions(scope),
+        "spectrum": spectrum_chart(scope["spectrum"]) if scope["spectrum"] else None,
+        "quality": sections.quality(scope),
     }
 
 
-def _latest_batches(timeline: Timeline) -> Section:
+def _points(series: Series) -> list[Point]:
+    return sorted(
+        (point for span in series for point in span.worst), key=lambda p: p.key, reverse=True
+    )
+
+
+def _batch_table(title: str, points: list[Point], labels: Series) -> Section:
+    realised = {(point.time, point.name): point for point in reversed(_points(labels))}
+
     def row(point: Point) -> list[sections.Cell]:
         ratio = times(point.ratio) + ("" if point.reliable else " (unreliable)")
-        when, name = moment(point.time), point.name
-        return [when, name, Status(point.status), ratio, error_range(point), point.why]
+        late = realised.get((point.time, point.name))
+        figures = ratio, error_range(point), times(late.ratio) if late else NONE
+        return [point.name, Status(point.status), moment(point.time), *figures, point.why]
 
-    points = [point for span in timeline.batches[-LISTED_BATCHES:] for point in span.worst[:1]]
-    headers = ("Time", "Batch", "Status", "Projected", "90% range", "Why")
-    return sections.table("Latest batches", headers, "lllrrl", map(row, reversed(points)))
+    headers = ("Batch", "Status", "Time", "Projected", "90% range", "Realised", "Why")
+    return sections.table(title, headers, "lllrrrl", map(row, points[:LISTED_BATCHES]))
+
+
+def _latest_batches(timeline: Timeline) -> Section:
+    return _batch_table("Latest batches", _points(timeline.batches), timeline.labels)
+
+
+def _earlier_alerts(timeline: Timeline) -> Section:
+    """List the worst of what the latest batches have pushed out of sight."""
+    alerts = [p for p in _points(timeline.batches)[LISTED_BATCHES:] if LEVELS[p.status] == 2]
+    alerts.sort(key=lambda point: -(point.ratio or math.inf))
+    return _batch_table("Worst earlier alerts", alerts, timeline.labels)

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, NamedTuple
 
 from drift_monitor.analysis.assessment import LEVELS
-from drift_monitor.report.wording import NONE, listing, number, percent, printable, times
+from drift_monitor.report.wording import NONE, listing, number, percent, plural, printable, times
 
 Values = Mapping[str, Any]
 
@@ -53,14 +54,20 @@ def table(
     rows: Iterable[Sequence[Cell]],
     limit: int = MAX_ROWS,
 ) -> Section:
-    """Make a section whose text is safe to print."""
+    """Make a section whose text is safe to print, without the columns that hold nothing."""
     every = list(rows)
     shown = [
         [printable(cell, 600) if isinstance(cell, str) else cell for cell in row]
         for row in every[:limit]
     ]
-    names = tuple(printable(header, 60) for header in headers)
-    return Section(title, names, align, shown, len(every) - len(shown))
+    filled = [any(row[i] not in ("", NONE) for row in shown) for i in range(len(align))]
+    return Section(
+        title,
+        tuple(printable(header, 60) for header in compress(headers, filled)),
+        "".join(compress(align, filled)),
+        [list(compress(row, filled)) for row in shown],
+        len(every) - len(shown),
+    )
 
 
 def is_reliable(assessment: Values) -> bool:
@@ -141,7 +148,7 @@ def directions(assessment: Values) -> Section:
 def quality(assessment: Values) -> Section:
     def unseen(entry: Values) -> str:
         names = listing([f"“{name}”" for name in entry["unseen_levels"]], 3)
-        return count(entry["unseen"]) + (f" in {names}" if names else "")
+        return count(entry["unseen"]) + (f" ({names})" if names else "")
 
     def count(rows: int) -> str:
         return f"{rows:,}" if rows else NONE
@@ -150,7 +157,9 @@ def quality(assessment: Values) -> Section:
         [entry["column"], count(entry["nulls"]), count(entry["out_of_range"]), unseen(entry)]
         for entry in assessment["quality"]
     )
-    return table("Data quality", ("Column", "Missing", "Out of range", "Unseen"), "lrrr", rows)
+    return table(
+        "Data quality, in rows", ("Column", "Missing", "Out of range", "Unseen level"), "lrrr", rows
+    )
 
 
 def _reason(assessment: Values) -> str:
@@ -176,9 +185,11 @@ def segments(assessed: Iterable[Values]) -> Section:
     return comparison("Segments, worst first", "Segment", named)
 
 
-def rows_read(assessment: Values) -> str:
-    left_out = assessment["rows"] - assessment["rows_used"]
-    return f"{assessment['rows']:,}" + (f" ({left_out:,} left out)" if left_out else "")
+def rows_read(assessment: Values, noun: str = "") -> str:
+    rows, left_out = assessment["rows"], assessment["rows"] - assessment["rows_used"]
+    return (plural(rows, noun) if noun else f"{rows:,}") + (
+        f" ({left_out:,} left out)" if left_out else ""
+    )
 
 
 def history(records: Sequence[Values]) -> Section:

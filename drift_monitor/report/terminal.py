@@ -9,7 +9,7 @@ from rich.text import Text
 
 from drift_monitor.report.cards import Card
 from drift_monitor.report.sections import Bar, Cell, Section, Status
-from drift_monitor.report.wording import STATUSES, UNRELIABLE
+from drift_monitor.report.wording import STATUSES, UNRELIABLE, headline
 
 BAR_WIDTH = 16
 _COLOURS = {"ok": "green", "info": "dim", "warning": "yellow", "alert": "red", "no_data": "red"}
@@ -49,10 +49,9 @@ def one_line(card: Card) -> Text:
     """Sum a card up for a list of many, or a log."""
     status = badge(card.status)
     status.align("left", 7)
+    said = " ".join(headline(sentence)[0] for sentence in card.sentences)
     warning = [] if card.reliable else [Text("Unreliable estimate.", style="bold yellow")]
-    return Text("  ").join(
-        [status, Text(card.title, style="bold"), *warning, Text(" ".join(card.sentences))]
-    )
+    return Text("  ").join([status, Text(card.title, style="bold"), *warning, Text(said)])
 
 
 def draw(card: Card) -> RenderableType:

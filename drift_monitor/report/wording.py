@@ -62,6 +62,16 @@ def listing(names: Sequence[str], limit: int = 6) -> str:
     return wording.listing([printable(name, 60) for name in names], limit)
 
 
+def headline(text: str) -> tuple[str, str]:
+    """Split a message after its first sentence, which says what happened.
+
+    >>> headline("It rose 1.5 times. Check the job. Then refit.")
+    ('It rose 1.5 times.', 'Check the job. Then refit.')
+    """
+    first, stop, rest = text.partition(". ")
+    return first + stop.strip(), rest
+
+
 def utc(time: float) -> datetime:
     """Convert seconds since 1970. Unlike ``fromtimestamp``, this reaches before it everywhere."""
     return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=time)

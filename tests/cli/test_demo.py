@@ -5,6 +5,8 @@ import pandas as pd
 
 import drift_monitor as dm
 
+LEARNING = r"at ([\d.]+)× instead of ([\d.]+)× \(real: ([\d.]+)×"
+
 
 def test_the_demo_tells_its_story_and_can_run_twice(cli, tmp_path):
     folder = tmp_path / "drift-monitor-demo"
@@ -13,7 +15,10 @@ def test_the_demo_tells_its_story_and_can_run_twice(cli, tmp_path):
     first = cli("demo")
     assert (first.status, first.err) == (0, "")
     assert re.search(r"Week of \d+ (May|June): ALERT", first.text)
-    assert re.search(r"November: OK Projected at [\d.]+×\. Its labels, .* later: ALERT", first.text)
+    assert re.search(r"ber: OK The error is [^:]*\. Its labels, 3 weeks later: ALERT", first.text)
+    learnt, unaided, real = map(float, re.search(LEARNING, first.text).groups())
+    assert abs(learnt - real) < abs(unaided - real)
+    assert "Missing direction: season = 'summer'" in first.text
     assert "Week of 19 June: ALERT season" in first.text
 
     uri = f"sqlite:///{folder}/mlflow.db"

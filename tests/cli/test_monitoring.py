@@ -88,8 +88,11 @@ def test_run_once_and_validate(cli, monitor):
     ("command", "status"),
     [("status --name houses --tracking-uri", 1), ("status --name houses", 2)],
 )
-def test_no_password_reaches_a_message(cli, command, status):
+@pytest.mark.parametrize("debug", ["", "1"])
+def test_no_password_reaches_a_message(cli, command, status, debug, monkeypatch):
+    monkeypatch.setenv("DRIFT_MONITOR_DEBUG", debug)
     failed = cli(command, f"http://ann:hunter2@127.0.0.1:{free_port()}")
     assert (failed.status, failed.out) == (status, "")
     assert "127.0.0.1" in failed.err
+    assert ("Traceback" in failed.err) == bool(debug)
     assert "hunter2" not in failed.err

@@ -1,35 +1,24 @@
 """The report in headless Chromium: alone, and inside the MLflow UI."""
 
-import shutil
-from urllib.parse import urlsplit
-
 import pytest
 
 import drift_monitor as dm
+from drift_monitor.report.page import render_report
+from tests.report.chromium import PHONE, PROGRAM, chromium, open_page
+from tests.report.histories import long_history
 from tests.samples import houses
 from tests.servers import mlflow_server  # noqa: F401
 
-playwright = pytest.importorskip("playwright.sync_api")
+pytest.importorskip("playwright.sync_api")
+pytestmark = pytest.mark.skipif(not PROGRAM, reason="Chromium is not on PATH.")
 
-FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
 MARKUP = "</script><img src=x>'\"&"
 
 
 @pytest.fixture(scope="module")
 def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if program is None:
-        pytest.skip("Chromium is not on PATH (apt-get install chromium).")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=FLAGS)
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture(scope="module")
@@ -54,31 +43,13 @@ def report(monitor, tmp_path_factory):
 
 @pytest.fixture
 def visit(browser):
-    """Open a page, and record its requests and its errors with the address that they came from."""
-    pages = []
+    yield lambda url, **options: open_page(browser, url, **options)
+    for context in browser.contexts:
+        context.close()
 
-    def open_page(url, **options):
-        page, requests, errors = browser.new_page(**options), [], []
-        pages.append(page)
 
-        def is_outside(address):
-            parts = urlsplit(address)
-            return parts.scheme not in ("file", "blob", "data") and parts.hostname != "127.0.0.1"
-
-        def on_console(message):
-            if message.type in ("error", "warning"):
-                errors.append((message.location["url"], message.text))
-
-        page.route(is_outside, lambda route: route.abort())
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("console", on_console)
-        page.on("pageerror", lambda error: errors.append(("", error.stack or error.message)))
-        page.goto(url)
-        return page, requests, errors
-
-    yield open_page
-    for page in pages:
-        page.close()
+def verdict_of(scope):
+    return " ".join(scope.locator(".sentence").inner_text().split())
 
 
 def tip_at(scope, share):
@@ -90,10 +61,10 @@ def tip_at(scope, share):
 def test_it_opens_alone_and_hover_shows_values(visit, report, monitor):
     page, requests, errors = visit(report)
     state = monitor.status()
-    assert page.locator(".sentence").inner_text() == state.batch.verdict
+    assert verdict_of(page) == state.batch.findings[0].message
     assert "unreliable" in page.locator("#verdict .dm-unreliable").inner_text()
     for part in ("parts", "causes", "missing", "spectrum", "segments", "quality"):
-        assert page.locator(f"#{part}").is_visible()
+        assert page.locator(f"#scope-1 .{part}").is_visible()
 
     middle = tip_at(page, 0.5)
     assert "2 Jan 2024" in middle
@@ -106,9 +77,30 @@ def test_it_opens_alone_and_hover_shows_values(visit, report, monitor):
 def test_names_stay_text(visit, report):
     page, _, _ = visit(report)
     assert MARKUP in tip_at(page, 0.97)
-    for part in ("segments", "quality", "batches"):
-        assert MARKUP in page.locator(f"#{part}").inner_text()
+    for part in ("#scope-1 .segments", "#scope-1 .quality", "#batches"):
+        assert MARKUP in page.locator(part).inner_text()
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
+
+
+def test_the_diagnosis_switches_to_all_rows(visit, report):
+    page, _, _ = visit(report)
+    assert page.locator(".about:visible").inner_text() == f"{MARKUP} · 300 rows"
+    page.locator(".tabs label", has_text="Since the baseline").click()
+    assert page.locator(".about:visible").inner_text() == "600 rows"
+
+
+def test_a_finger_finds_one_bad_batch_in_ten_thousand(visit, monitor, house_baseline, tmp_path):
+    history, path = long_history(10_000, spike_at=2_500), tmp_path / "long.html"
+    html = render_report(monitor.status().to_dict(), history, house_baseline.to_dict())
+    path.write_text(html, encoding="utf-8")
+    page, _, errors = visit(path.as_uri(), **PHONE)
+    mark = page.locator("#history .plot .mark.alert path")
+    mark.scroll_into_view_if_needed()
+    box = mark.bounding_box()
+    page.touchscreen.tap(box["x"] + box["width"] / 2 + 7, box["y"])
+    assert "batch-2500" in page.locator("#history .tip").first.inner_text()
+    assert "batch-2500" in page.locator("#earlier").text_content()
+    assert errors == []
 
 
 def test_the_keyboard_steps_through_the_values(visit, report):
@@ -119,12 +111,13 @@ def test_the_keyboard_steps_through_the_values(visit, report):
 
 
 def test_it_fits_a_phone_in_the_dark_and_answers_a_tap(visit, report):
-    phone = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
-    page, _, errors = visit(report, color_scheme="dark", **phone)
+    page, _, errors = visit(report, color_scheme="dark", **PHONE)
     page.locator("#history .chart").tap()
     tip = page.locator("#history .tip").bounding_box()
     assert 0 <= tip["x"] < tip["x"] + tip["width"] <= 360
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+    spill = "boxes => boxes.filter(box => box.scrollWidth > box.clientWidth + 1).length"
+    assert page.locator(".stacked .dm-scroll").evaluate_all(spill) == 0
     red = "name => +getComputedStyle(document.body)[name].match(/\\d+/)[0]"
     assert page.evaluate(red, "backgroundColor") < 50 < 200 < page.evaluate(red, "color")
     assert errors == []
@@ -134,7 +127,7 @@ def test_it_works_inside_mlflows_artifact_viewer(visit, monitor):
     page, _, errors = visit(monitor.report_url, viewport={"width": 1400, "height": 1200})
     page.set_default_timeout(120_000)
     frame = page.frame_locator("iframe[sandbox]")
-    assert frame.locator(".sentence").inner_text() == monitor.status().batch.verdict
+    assert verdict_of(frame) == monitor.status().batch.findings[0].message
     assert "second" in tip_at(frame, 0.5)
     # The viewer serves the report from a blob. MLflow's own page has complaints of its own.
     assert [error for error in errors if "blob:" in " ".join(error)] == []

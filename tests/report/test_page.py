@@ -1,5 +1,5 @@
 import re
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import pytest
 
@@ -20,7 +20,12 @@ def chart_of(timeline):
 
 
 def status_of(assessment):
-    return {"name": "houses", **dict.fromkeys(("batch", "window", "total"), assessment)}
+    scopes = {
+        scope: assessment and assessment | {"rows": assessment["rows"] * batches}
+        for scope, batches in (("batch", 1), ("window", 7), ("total", 10_000))
+    }
+    rest = {"batch_id": "latest", "segments": [], "labels": None, "thresholds": THRESHOLDS}
+    return {"name": "houses", **scopes, **rest}
 
 
 def test_the_page_stays_small_whatever_it_is_given(house_baseline):
@@ -31,9 +36,10 @@ def test_the_page_stays_small_whatever_it_is_given(house_baseline):
     quality = {"column": long, "nulls": 1, "out_of_range": 1, "unseen": 1, "unseen_levels": [long]}
     batch |= {"verdict": long, "findings": [finding] * 300, "quality": [quality] * 300}
     batch |= {"missing_directions": [direction] * 300, "directions": [direction] * 300}
-    timeline = timeline_of(point(i, name=long) for i in range(10_000))
-    segments = [batch | {"segment": long}] * 200
-    page = render_report(status_of(batch), timeline, thresholds=THRESHOLDS, segments=segments)
+    timeline = timeline_of(point(i, 2.0, name=long) for i in range(10_000))
+    timeline = replace(timeline, labels=timeline.batches)
+    status = status_of(batch) | {"segments": [batch | {"segment": long}] * 200}
+    page = render_report(status, timeline, house_baseline.to_dict())
     assert len(page.encode()) < 1_000_000
     assert "and 280 more" in page
     assert not re.search(r"https?:|url\(|\bsrc=", page)
@@ -92,4 +98,4 @@ def test_a_calm_batch_does_not_hide_an_open_alert(house_baseline):
 )
 def test_a_monitor_with_nothing_to_project_still_has_a_page(house_baseline, timeline, rows, words):
     batch = None if rows is None else house_baseline.check(houses(rows)).to_dict()
-    assert words in render_report(status_of(batch), timeline, thresholds=THRESHOLDS)
+    assert words in render_report(status_of(batch), timeline, house_baseline.to_dict())

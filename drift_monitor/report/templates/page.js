@@ -29,7 +29,12 @@ for (const chart of document.querySelectorAll(".chart")) {
 
   const point = (event) => {
     const { left, width } = chart.getBoundingClientRect();
-    const distances = stops.map((x) => Math.abs(x - (100 * (event.clientX - left)) / width));
+    const near = [...chart.querySelectorAll(".target")].filter((target) => {
+      const { x, y, width: size } = target.getBoundingClientRect();
+      return Math.hypot(x + size / 2 - event.clientX, y + size / 2 - event.clientY) < size / 2;
+    });
+    const wanted = near.length === 1 ? near[0].dataset.x : (100 * (event.clientX - left)) / width;
+    const distances = stops.map((x) => Math.abs(x - wanted));
     show(distances.indexOf(Math.min(...distances)));
   };
 

@@ -33,6 +33,7 @@ for _command in (
     monitoring.retract,
     monitoring.status,
     monitoring.history,
+    monitoring.explain,
     monitoring.report,
     fitting.set_baseline,
     serving.run,

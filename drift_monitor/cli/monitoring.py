@@ -146,6 +146,16 @@ def status(
     output.finish()
 
 
+def explain(
+    batch_id: Annotated[str, Argument(metavar="ID", help="As an alert or `history` gives it.")],
+    name: Name,
+    as_json: Json = False,
+    tracking_uri: TrackingUri = None,
+) -> None:
+    """Show why an earlier batch got its verdict."""
+    Output(as_json).result(dm.Monitor(name, tracking_uri).batch(batch_id).to_dict())
+
+
 def history(
     name: Name,
     limit: Annotated[int, Option(metavar="N", min=1, help="Show the latest N records.")] = 20,

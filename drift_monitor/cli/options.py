@@ -92,7 +92,7 @@ class Reading:
 
     format: Annotated[
         str | None,
-        Option(metavar="KIND", help="csv, tsv, jsonl, parquet or arrow, if the name does not say."),
+        Option(metavar="KIND", help="If the name does not say: csv, jsonl, parquet, csv.gz..."),
     ] = None
     encoding: Annotated[
         str | None, Option(metavar="NAME", help="The text encoding, if not UTF-8.")

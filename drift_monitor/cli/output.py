@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from shutil import get_terminal_size
-from time import monotonic
+from threading import Timer
 from typing import TYPE_CHECKING, Any
 
 from typer import Exit
@@ -94,16 +94,13 @@ def progress(
         transient=True,
         redirect_stdout=False,
     )
-    task, start = bar.add_task(safe(description), total=total), monotonic()
-
-    def advance(count: int) -> None:
-        bar.advance(task, count)
-        if monotonic() - start > PATIENCE:
-            bar.start()
-
+    task, timer = bar.add_task(safe(description), total=total), Timer(PATIENCE, bar.start)
+    timer.start()
     try:
-        yield advance
+        yield lambda count: bar.advance(task, count)
     finally:
+        timer.cancel()
+        timer.join()
         if bar.live.is_started:
             bar.stop()
 

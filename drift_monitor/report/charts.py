@@ -80,10 +80,7 @@ def error_chart(
         y_ticks=up.ticks(),
         x_ticks=across.ticks(),
         rules=[(up.at(1), "training", "")]
-        + [
-            (up.at(thresholds[k]), k, f"{k.title()} above {thresholds[k]:g}×")
-            for k in ("warning", "alert")
-        ],
+        + [(up.at(thresholds[k]), k, f"{thresholds[k]:g}×") for k in ("warning", "alert")],
         marks=[_mark(x, span, up) for x, span in projected],
         realised=[_mark(x, span, up) for x, span in realised if span.tally.rated],
         baselines=[across.at(key) for key in baselines if batches and key >= batches[0].first],

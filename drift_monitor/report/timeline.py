@@ -26,6 +26,9 @@ MAX_TEXT = 60
 LOG_SCALE = 1000
 SMALLEST_RATIO = 1e-6
 
+#: A batch with one of these statuses and no finding to match has it from a segment.
+_RAISED = ("warning", "alert")
+
 Key = tuple[float, int]
 
 
@@ -89,7 +92,7 @@ class Point(NamedTuple):
             ratio(low),
             ratio(high),
             result.get("reliable", True) or mse is None,
-            _why(result["findings"]),
+            _why(result["findings"]) or ("a segment" if result["status"] in _RAISED else ""),
         )
 
 

@@ -25,6 +25,10 @@ def test_a_monitor_from_fit_to_report(cli, tmp_path):
 
     wrong = cli("history --name houses --limit 1").out.split()[-1]
     assert wrong == ingested.lines[1]["batch_id"]
+    explained = cli("explain --name houses --json", ingested.lines[0]["batch_id"])
+    assert explained.lines[0]["batch"] == ingested.lines[0]["batch"]
+    assert "Bodø" in cli("explain --name houses", wrong).out
+    assert cli("explain nothing --name houses").status == 2
     assert cli("retract --name houses --json", wrong).lines[0]["rows"] == 300
     assert "(retracted)" in cli("history --name houses").out
 

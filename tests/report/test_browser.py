@@ -1,5 +1,7 @@
 """The report in headless Chromium: alone, and inside the MLflow UI."""
 
+import re
+
 import pytest
 
 import drift_monitor as dm
@@ -129,5 +131,6 @@ def test_it_works_inside_mlflows_artifact_viewer(visit, monitor):
     frame = page.frame_locator("iframe[sandbox]")
     assert verdict_of(frame) == monitor.status().batch.findings[0].message
     assert "second" in tip_at(frame, 0.5)
-    # The viewer serves the report from a blob. MLflow's own page has complaints of its own.
-    assert [error for error in errors if "blob:" in " ".join(error)] == []
+    # MLflow's page logs failed calls to its optional services, whatever artifact it shows.
+    mlflows_own = re.compile("/ajax-api/|/static-files/")
+    assert [error for error in errors if not mlflows_own.search(" ".join(error))] == []

@@ -1,7 +1,6 @@
 # MLflow on PostgreSQL, and a monitor on the demo data:
-#   docker compose -f docker/compose.yaml up --build
+#   docker compose -p drift-monitor -f docker/compose.yaml up --build
 # The dashboard is then at http://127.0.0.1:5000, and the metrics at http://127.0.0.1:9108/metrics.
-name: drift-monitor
 
 x-image: &image
   build: {context: .., dockerfile: docker/Dockerfile}

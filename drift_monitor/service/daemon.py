@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
+from functools import partial
 
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
@@ -53,7 +54,7 @@ def run_once(
     """Tick each monitor once, send its alerts, and return what could not be done."""
     with _stop_signals() as signals:
         workers = _workers(config, tracking_uri, on_result)
-        threads = [_start(worker, lambda w=worker: w.tick(wait=True)) for worker in workers]  # type: ignore[misc]
+        threads = [_start(worker, partial(worker.tick, wait=True)) for worker in workers]
         for worker, thread in zip(workers, threads, strict=True):
             while thread.is_alive() and not (signals or worker.stuck):
                 thread.join(_POLL_SECONDS)
@@ -92,7 +93,7 @@ class Daemon:
         for worker in self.workers:
             due = self._due[worker.name]
             due.set()
-            self._threads.append(_start(worker, lambda w=worker: self._work(w)))  # type: ignore[misc]
+            self._threads.append(_start(worker, partial(self._work, worker)))
             scheduler.add_job(due.set, _Trigger(worker), coalesce=True, misfire_grace_time=None)
         scheduler.start()
         self._exit.callback(self._stop_workers)

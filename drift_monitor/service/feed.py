@@ -32,8 +32,8 @@ class Source(Protocol):
     def read(self, feed: Feed) -> None:
         """Record what is new. Raise `StalePosition` if another worker got there first."""
 
-    def describe(self, baseline: Baseline | None) -> str:
-        """Reach the source, compare its columns with the baseline's, and say what it holds."""
+    def describe(self, columns: list[str]) -> str:
+        """Reach the source, check that it has `columns`, and say what it holds."""
 
 
 def feature_names(baseline: Baseline) -> list[str]:
@@ -41,9 +41,10 @@ def feature_names(baseline: Baseline) -> list[str]:
     return [column.name for column in baseline.schema.columns]
 
 
-def check_columns(table: Table, baseline: Baseline) -> None:
-    """Raise InputError if the table lacks one of the baseline's columns."""
-    next(table.batches(feature_names(baseline)), None)
+def check_columns(table: Table, columns: list[str]) -> None:
+    """Raise InputError if the table lacks one of the columns."""
+    if columns:
+        next(table.batches(list(dict.fromkeys(columns))), None)
 
 
 @dataclass

@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.errors import InputError, StoreError
 from drift_monitor.service.feed import Feed, SourceError, check_columns
 from drift_monitor.service.file_reading import FileReading, Unfinished, open_file
@@ -31,14 +30,14 @@ class FileSource:
         self._conditions = f"{settings.read!r}:{settings.split!r}:{conditions}"
         self._waiting: set[str] = set()
 
-    def describe(self, baseline: Baseline | None) -> str:
-        """List the files, and compare the newest one's columns with the baseline's."""
+    def describe(self, columns: list[str]) -> str:
+        """List the files, and check that the newest one has `columns`."""
         found = [(folder, file) for folder, files in self._list() for file in files]
         if not found:
             return "no files match yet"
         folder, newest = max(found, key=lambda pair: _order(pair[1]))
-        if baseline:
-            check_columns(open_file(folder, newest.path, self._settings), baseline)
+        times = [self._settings.split.column] if self._settings.split else []
+        check_columns(open_file(folder, newest.path, self._settings), columns + times)
         return f"{len(found):,} file{'s' * (len(found) > 1)}; the newest is {newest.path}"
 
     def read(self, feed: Feed) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import glob
 import os
 import re
@@ -15,11 +16,12 @@ from drift_monitor.errors import InputError
 
 #: Hidden files, Spark's and Hadoop's markers and work folders, and partial downloads and uploads.
 _IGNORED = re.compile(
-    r"/(?:\.|~\$|_(?![^/]*=))|(?:~|_\$folder\$)$"
+    r"/(?:\.|~\$|_(?![^/]*=)|lost\+found)|(?:~|_\$folder\$)$"
     r"|\.(?:tmp|temp|partial|filepart|crdownload|inprogress|_copying_)(?![^./])"
     r"|\.(?:part|swp|crc|lock)$",
     re.IGNORECASE,
 )
+_TABLE_LOG = re.compile(r"/(?:_delta_log|\.hoodie)(?![^/])")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _MODIFIED_KEYS = ("LastModified", "mtime", "updated", "last_modified", "created")
 
@@ -61,6 +63,18 @@ def _fixed_part(pattern: str) -> str:
     return re.sub(r"\[([*?[])\]", r"\1", pattern[: max(literal.rfind("/"), 0)])
 
 
+def _ignored(path: str, start: int) -> bool:
+    """Tell whether a name in `path`, from the offset `start` on, is hidden or temporary."""
+    if not _IGNORED.search(path, start):
+        return False
+    if log := _TABLE_LOG.search(path, start):
+        raise InputError(
+            f"{path[: log.start()]} is a Delta or Hudi table, whose compaction writes old rows to "
+            "new files, so they would count twice. Read it through a 'sql' source."
+        )
+    return True
+
+
 class _Local:
     # The standard library lists several times faster than fsspec's local file system.
 
@@ -81,18 +95,20 @@ class _Local:
 
     def _walk(self, paths: Iterator[str], visited: set[tuple[int, int]]) -> Iterator[Listed]:
         for path in paths:
-            if _IGNORED.search(path.replace(os.sep, "/"), self._named):
+            if _ignored(path.replace(os.sep, "/"), self._named):
                 continue
             try:
                 info = os.stat(path)  # noqa: PTH116
-            except FileNotFoundError:
-                continue
-            if stat.S_ISREG(info.st_mode):
-                yield self._listed(path, info)
-            elif stat.S_ISDIR(info.st_mode) and (info.st_dev, info.st_ino) not in visited:
-                visited.add((info.st_dev, info.st_ino))
-                with os.scandir(path) as entries:
-                    yield from self._walk((entry.path for entry in entries), visited)
+                if stat.S_ISREG(info.st_mode):
+                    yield self._listed(path, info)
+                elif stat.S_ISDIR(info.st_mode) and (info.st_dev, info.st_ino) not in visited:
+                    visited.add((info.st_dev, info.st_ino))
+                    with os.scandir(path) as entries:
+                        yield from self._walk((entry.path for entry in entries), visited)
+            except OSError as error:
+                # A broken link is no file. Anything else is reported when reading it fails.
+                if error.errno not in (errno.ENOENT, errno.ELOOP):
+                    yield Listed(path, 0, None, "unreadable")
 
     @staticmethod
     def _listed(path: str, info: os.stat_result) -> Listed:
@@ -133,9 +149,7 @@ class _Remote:
         return [
             self._listed(path, info)
             for path, info in found.items()
-            if info["type"] == "file"
-            and not path.endswith("/")
-            and not _IGNORED.search(path, named)
+            if info["type"] == "file" and not path.endswith("/") and not _ignored(path, named)
         ]
 
     def _reach(self) -> None:

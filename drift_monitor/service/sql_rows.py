@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime
@@ -24,6 +25,14 @@ from drift_monitor.tables.arrays import from_objects
 _VALUES_PER_FETCH = 100_000
 _CONNECT_SECONDS = 10
 _NATIVE_TYPES = (int, float, bool, str, datetime, date)
+#: Other transactions that write to a table which this one has read, through a view or a query too.
+_POSTGRES_WRITERS = sa.text("""
+    SELECT virtualtransaction FROM pg_locks
+    WHERE mode = 'RowExclusiveLock' AND (database, relation) IN (
+        SELECT database, relation FROM pg_locks WHERE pid = pg_backend_pid()
+    )
+""")
+_WRITER_SECONDS = 1.0
 
 Census = tuple[int, str]
 
@@ -136,6 +145,22 @@ class Rows:
         statement = sa.select(self._cursor).select_from(self._source).where(self._cursor.is_(None))
         return self._connection.execute(statement.limit(1)).first() is not None
 
+    def has_slow_writer(self) -> bool:
+        """Tell whether PostgreSQL shows a transaction that has written rows and stays open."""
+        if self._connection.dialect.name != "postgresql":
+            return False
+        deadline = time.monotonic() + _WRITER_SECONDS
+        writers = set(self._connection.scalars(_POSTGRES_WRITERS))
+        while writers and time.monotonic() < deadline:
+            time.sleep(_WRITER_SECONDS / 20)
+            writers &= set(self._connection.scalars(_POSTGRES_WRITERS))
+        return bool(writers)
+
+    def keys(self, span: Span, key: list[str]) -> Iterator[tuple[pa.RecordBatch, Sequence[Any]]]:
+        """Stream the columns `key`, of which the cursor is the first, and the driver's cursors."""
+        for values in self._stream(span, [*map(sa.column, key)]):
+            yield pa.record_batch([*map(to_arrow, values)], names=key), values[0]
+
     def read(
         self, span: Span, *marks: Span
     ) -> Iterator[tuple[pa.RecordBatch, list[NDArray[np.bool_]]]]:
@@ -145,14 +170,17 @@ class Rows:
         """
         one, zero = sa.literal_column("1", sa.Integer), sa.literal_column("0", sa.Integer)
         flags = [sa.case((self._within(mark), one), else_=zero) for mark in marks]
-        statement = self._select(span, *map(sa.column, self.columns), *flags).order_by(self._cursor)
-        size = max(_VALUES_PER_FETCH // len(self.columns), 100)
+        width = len(self.columns)
+        for values in self._stream(span, [*map(sa.column, self.columns), *flags]):
+            batch = pa.record_batch([*map(to_arrow, values[:width])], names=self.columns)
+            yield batch, [np.array(flag, np.bool_) for flag in values[width:]]
+
+    def _stream(self, span: Span, columns: list[Any]) -> Iterator[list[Sequence[Any]]]:
+        statement = self._select(span, *columns).order_by(self._cursor)
+        size = max(_VALUES_PER_FETCH // len(columns), 100)
         with self._connection.execute(statement.execution_options(yield_per=size)) as result:
             for rows in result.partitions(size):
-                values = list(zip(*rows, strict=True))
-                arrays = [_to_arrow(column) for column in values[: len(self.columns)]]
-                inside = [np.array(flag, np.bool_) for flag in values[len(self.columns) :]]
-                yield pa.record_batch(arrays, names=self.columns), inside
+                yield list(zip(*rows, strict=True))
 
     def _select(self, span: Span, *columns: Any) -> sa.Select[Any]:
         statement = sa.select(*columns).select_from(self._source).where(self._within(span))
@@ -173,7 +201,8 @@ class Rows:
         return sa.and_(cursor.is_not(None), *bounds)
 
 
-def _to_arrow(values: Sequence[Any]) -> pa.Array:
+def to_arrow(values: Sequence[Any]) -> pa.Array:
+    """Return one column of a driver's values. Decimals become floats, and odd types text."""
     first = next((value for value in values if value is not None), None)
     if isinstance(first, Decimal):
         return pa.array([None if value is None else float(value) for value in values])

@@ -4,7 +4,7 @@ Asking for ``cursor > last`` loses a row that ties with `last`, and one whose tr
 cursor value early and committed late. So the latest `lookback` rows stay under watch. Each tick
 asks the database to count them; when a count has changed they are read again, and those whose
 identity is not remembered are new. The rows just before them are only counted, which tells when a
-row came later still.
+row came later still. PostgreSQL shows its open transactions, so there the watch waits for them.
 
 Counts are taken *before* the rows are read. A row that commits in between is then either read, or
 changes the next tick's count; it is never in a count without having been read.
@@ -20,7 +20,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.errors import InputError
 from drift_monitor.service.feed import Feed, check_columns, feature_names
 from drift_monitor.service.settings import SqlSettings
@@ -39,6 +38,8 @@ _IDENTITY, _WATCHED = "\0identity", "\0watched"
 _SLACK = 1.25
 #: Rows that come too late are noticed up to this many times `lookback` rows back.
 _AUDIT = 5
+#: While a transaction is seen to be open, the watched range may grow to this many rows.
+_MOST_HELD = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -84,15 +85,14 @@ class SqlSource:
         self._settings = settings
         self._name = settings.table or "query"
 
-    def describe(self, baseline: Baseline | None) -> str:
-        """Reach the source and say what it holds."""
+    def describe(self, columns: list[str]) -> str:
+        """Reach the source, check that it has `columns`, and say what it holds."""
         with connect(make_engine(self._settings.sql), self._settings) as rows:
             self._declared_key(rows)
             if self._settings.split:
                 rows.named(self._settings.split.column, "split.column")
-            if baseline:
-                empty = pa.table(dict.fromkeys(rows.columns, pa.nulls(0)))
-                check_columns(open_table(empty, name=self._name), baseline)
+            empty = pa.table(dict.fromkeys(rows.columns, pa.nulls(0)))
+            check_columns(open_table(empty, name=self._name), columns)
             top = rows.highest(Span())
             encode(top)
             return "no rows yet" if top is None else f"rows up to {rows.cursor} = {top}"
@@ -119,10 +119,10 @@ class SqlSource:
                     new, span = Watch.from_dict(unfinished["watch"]), Span(at_least=old.floor)
                 else:
                     new, span = self._plan(feed, rows, old)
-                    if new == old and span.above is not None:
+                    if new.top is None or (new == old and span.above is not None):
                         return False
-                    if new.top is None:
-                        return False
+                    if old.top is not None and span.above is None:
+                        span = _from_first_new(rows, span, old.top, key, memory)
                 known_top = new.top if unfinished else old.top
                 reread = known_top is not None and span.above is None
                 counted = memory.counted(span.at_least) if reread else None
@@ -166,6 +166,8 @@ class SqlSource:
         watch, lookback = watch.recounted(rows), self._settings.lookback
         if watch.recent[0] <= lookback * _SLACK:
             return watch
+        if watch.recent[0] <= _MOST_HELD and rows.has_slow_writer():
+            return watch
         # Counting from under the top keeps a large tie there from crowding out the rest.
         floor = rows.highest(Span(at_least=watch.floor, below=watch.top), skip=lookback - 1)
         if floor is None or floor == watch.floor:
@@ -183,12 +185,12 @@ class SqlSource:
             )
         top_gone = not now.at_top[0] and rows.highest(Span(at_least=old.top)) is None
         if top_gone and (top := rows.highest(Span())) is not None:
-                feed.report(
-                    f"back:{self._name}:{old.top}",
-                    f"{rows.cursor} in {self._name} went back from {old.top} to {top}. If its "
-                    "values have started again, new rows are taken for ones already counted: "
-                    "choose another 'cursor'.",
-                )
+            feed.report(
+                f"back:{self._name}:{old.top}",
+                f"{rows.cursor} in {self._name} went back from {old.top} to {top}. If its "
+                "values have started again, new rows are taken for ones already counted: "
+                "choose another 'cursor'.",
+            )
 
     def _declared_key(self, rows: Rows) -> list[str]:
         return [rows.named(name, "key") for name in self._settings.key]
@@ -207,7 +209,7 @@ class SqlSource:
         self, feed: Feed, position: Position, rows: Rows, watch: Watch, key: list[str]
     ) -> None:
         """Remember the watched rows afresh, since their old identities cannot be computed."""
-        batches = rows.read(Span(at_least=watch.floor, at_most=watch.top))
+        batches = rows.keys(Span(at_least=watch.floor, at_most=watch.top), key)
         known = [np.empty(0, np.uint64), *(identities(batch, key) for batch, _ in batches)]
         memory = Memory(feed.monitor, position.key, [])
         chunk = memory.add(np.concatenate(known), watch.top)
@@ -258,6 +260,15 @@ class SqlSource:
         if not finished:
             memory.forget(below=new.floor)
             feed.monitor.mark(position=position.moved_to(final | {"chunks": memory.chunks}))
+
+
+def _from_first_new(rows: Rows, span: Span, top: Any, key: list[str], memory: Memory) -> Span:
+    """Narrow `span` by reading keys alone: a late row is seldom far under the old `top`."""
+    counted = memory.counted(span.at_least)
+    for batch, cursors in rows.keys(span._replace(at_most=top), key):
+        if not (known := counted.claim(identities(batch, key))).all():
+            return Span(at_least=cursors[known.argmin()])
+    return Span(above=top)
 
 
 def _new_rows(

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
+from functools import partial
 
-from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.service import delivery
+from drift_monitor.service.feed import feature_names
 from drift_monitor.service.monitor import Monitor
 from drift_monitor.service.outcome import Check
 from drift_monitor.service.schedule import next_tick
 from drift_monitor.service.settings import Config
-from drift_monitor.service.worker import Worker
+from drift_monitor.service.worker import BATCHES, LABELS, Worker, usable
 from drift_monitor.tracking.baselines import resolve_baseline
 from drift_monitor.tracking.store import Store
 
@@ -38,19 +39,22 @@ def _check_monitor(
     worker: Worker, uri: str | None, *, reachable: bool, send_test: bool
 ) -> Iterator[Check]:
     settings = worker.settings
-    baseline: Baseline | None = None
+    columns: dict[str, list[str]] = {BATCHES: [], LABELS: []}
 
     def find_baseline() -> str:
-        nonlocal baseline
         # The worker's own monitor would switch to a followed alias, which is a write.
-        source = settings.follow or Monitor(settings.name, uri).baseline()
-        baseline = resolve_baseline(source, uri, load_model=settings.load_model)
-        return f"{len(baseline.schema.columns)} features, fitted on {baseline.rows:,} rows"
+        stored = Monitor(settings.name, uri, load_model=settings.load_model)
+        source = settings.follow or stored.baseline()
+        baseline = usable(resolve_baseline(source, uri, load_model=settings.load_model))
+        features = feature_names(baseline)
+        columns[BATCHES] = features + ([settings.segments] if settings.segments else [])
+        columns[LABELS] = [*features, baseline.target]
+        return f"{len(features)} features, fitted on {baseline.rows:,} rows"
 
     if reachable:
         yield _try(worker, worker.name, "baseline", find_baseline)
     for topic, source in worker.sources.items():
-        yield _try(worker, worker.name, topic, lambda s=source: s.describe(baseline))  # type: ignore[misc]
+        yield _try(worker, worker.name, topic, partial(source.describe, columns[topic]))
     due = next_tick(settings.schedule, datetime.now(UTC), worker.zone).astimezone(worker.zone)
     yield Check(worker.name, "schedule", True, f"next tick {due:%a %Y-%m-%d %H:%M:%S %Z}")
     if send_test:

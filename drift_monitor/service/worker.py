@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.errors import InputError, StoreError
@@ -23,6 +24,8 @@ from drift_monitor.service.sql_source import SqlSource
 log = logging.getLogger("drift_monitor")
 
 OnResult = Callable[[str, IngestResult | LabelResult], None]
+#: What alerts and `validate` call a monitor's two sources.
+BATCHES, LABELS = "source", "label source"
 
 
 @dataclass
@@ -75,9 +78,9 @@ class Worker:
             follow=settings.follow,
             load_model=settings.load_model,
         )
-        self.sources = {"source": _source(settings.source, settings)}
+        self.sources = {BATCHES: _source(settings.source, settings, self.zone)}
         if settings.labels:
-            self.sources["label source"] = _source(settings.labels, settings)
+            self.sources[LABELS] = _source(settings.labels, settings, self.zone)
         self.vitals = Vitals()
         self.stopping = False
         self._on_result = on_result
@@ -96,7 +99,7 @@ class Worker:
         vitals.progress, self._failures = started, []
         try:
             with self.monitor.deferred():
-                baseline = self.monitor.baseline()
+                baseline = usable(self.monitor.baseline())
                 for topic, source in self.sources.items():
                     self._read(topic, source, baseline)
                 if self.settings.no_data_after and not self.stopping:
@@ -137,7 +140,7 @@ class Worker:
         feed = Feed(
             self.monitor,
             baseline,
-            labels=topic != "source",
+            labels=topic == LABELS,
             redact=self.redact,
             on_result=self._recorded,
             on_skip=lambda message: self._fail("skipped", message),
@@ -175,7 +178,20 @@ class Worker:
             log.log(level, "%s: %s", self.name, message)
 
 
-def _source(source: FileSettings | SqlSettings, monitor: MonitorSettings) -> Source:
+def usable(baseline: Baseline) -> Baseline:
+    """Refuse a baseline that can read no rows, for which every file would take the blame."""
+    if baseline.needs_model:
+        raise InputError(
+            "The baseline needs its model to read rows. Register the model in MLflow, and set "
+            "'follow: models:/NAME@ALIAS' and 'load_model: true'."
+        )
+    return baseline
+
+
+def _source(source: FileSettings | SqlSettings, monitor: MonitorSettings, zone: ZoneInfo) -> Source:
+    if source.split and "timezone" not in source.split.model_fields_set:
+        split = source.split.model_copy(update={"timezone": zone})
+        source = source.model_copy(update={"split": split})
     if isinstance(source, SqlSettings):
         return SqlSource(source)
-    return FileSource(source, conditions=f"{monitor.segments}:{monitor.load_model}")
+    return FileSource(source, conditions=str(monitor.segments))

@@ -1,19 +1,25 @@
 """A monitor with a folder, a store and a configuration file, as a user would set one up."""
 
 import os
+import signal
+import subprocess
 import sys
 import time
+import urllib.error
+import urllib.request
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import pandas as pd
 import yaml
+from prometheus_client.parser import text_string_to_metric_families
 
 import drift_monitor as dm
 from drift_monitor.service.config import load_config
 from drift_monitor.service.worker import Worker
 from tests.samples import houses
 
-COMMAND = [sys.executable, "-c", "from drift_monitor.cli import main; main()"]
+COMMAND = [sys.executable, "-m", "drift_monitor"]
 
 
 def rows(count, seed=1):
@@ -26,6 +32,35 @@ def csv(frame, *, header=True):
 
 def age(path, seconds=3600):
     os.utime(path, (time.time() - seconds,) * 2)
+
+
+def get(url, **headers):
+    """Return the status and the text of a page, or (None, "") if nothing listens there."""
+    try:
+        with urllib.request.urlopen(urllib.request.Request(url, headers=headers)) as answer:
+            return answer.status, answer.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read().decode()
+    except OSError:
+        return None, ""
+
+
+def metrics(port):
+    """Return the values on a daemon's /metrics, if it has one monitor."""
+    families = text_string_to_metric_families(get(f"http://127.0.0.1:{port}/metrics")[1])
+    samples = (sample for family in families for sample in family.samples)
+    return {sample.name.removeprefix("drift_monitor_"): sample.value for sample in samples}
+
+
+@contextmanager
+def running(command, **options):
+    """Start a process, and kill it and its children when the block ends."""
+    with subprocess.Popen(command, start_new_session=True, text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
 
 
 class Site:
@@ -67,6 +102,10 @@ class Site:
         with path.open(mode) as file:
             file.write(content)
         return path
+
+    def deliver(self, name, content):
+        """Put a whole file in place at once, for a daemon that may look at any moment."""
+        return self.write(f".{name}", content).rename(self.incoming / name)
 
     def assert_counted(self, *frames):
         """Assert that Ω* is that of one pass over exactly these rows."""

@@ -92,6 +92,31 @@ def test_temporary_and_hidden_files_are_ignored(site):
     assert site.clean_tick() == [40]
 
 
+def test_a_forbidden_folder_is_reported_and_holds_up_nothing(site, monkeypatch):
+    site.write("open/a.csv", rows(40))
+    site.write("closed/b.csv", rows(50, 2))
+    scandir = os.scandir
+
+    def forbidding(path):  # Permissions do not bind root, who may be running the tests.
+        if str(path).endswith("closed"):
+            raise PermissionError(13, "Permission denied")
+        return scandir(path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", forbidding)
+        assert site.tick() == [40]
+        assert "closed cannot be read" in site.failures[0].message
+        assert site.clean_tick() == []
+    assert site.clean_tick() == [50]
+
+
+def test_a_delta_table_is_refused(site):
+    site.write("part-0.parquet", rows(40))
+    site.write("_delta_log/0.json", b"{}")
+    assert site.tick() == []
+    assert "Delta" in site.failures[0].message
+
+
 def test_the_configuration_may_lie_in_an_oddly_named_folder(tmp_path, store_uri, house_baseline):
     (folder := tmp_path / ".hidden" / "run [1]").mkdir(parents=True)
     site = Site(folder, store_uri, house_baseline)

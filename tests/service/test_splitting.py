@@ -24,7 +24,10 @@ def site(site):
     ("name", "content"),
     [
         ("all.parquet", FRAME.sample(frac=1, random_state=0)),
-        ("all.csv", b"Title\n" + FRAME.to_csv(sep=";", decimal=",", date_format="%d.%m.%Y").encode()),
+        (
+            "all.csv",
+            b"Title\n" + FRAME.to_csv(sep=";", decimal=",", date_format="%d.%m.%Y").encode(),
+        ),
     ],
     ids=["unsorted Parquet", "European CSV"],
 )
@@ -34,6 +37,14 @@ def test_each_day_is_a_batch_with_its_own_time(site, name, content):
     assert [result.timestamp for result in site.results] == DAYS
     assert site.clean_tick() == []
     site.assert_counted(FRAME)
+
+
+def test_days_are_those_of_the_configured_time_zone(site):
+    source = {"files": "incoming", "split": {"column": "time"}}
+    site.configure(source, top={"timezone": "Asia/Tokyo"})
+    site.write("all.parquet", FRAME.assign(time=FRAME.time.dt.tz_localize("UTC")))
+    assert site.clean_tick() == [25, 40, 40, 15]
+    assert site.results[1].timestamp == "2026-03-11T15:00:00+00:00"
 
 
 def test_rows_without_a_time_are_a_batch_of_their_own(site):
@@ -62,7 +73,9 @@ def test_a_number_that_was_cut_short_is_put_right(site):
 
 
 def test_a_mended_file_repeats_none_of_its_good_days(site):
-    site.write("all.csv", FRAME.assign(area=FRAME.area.astype(object).where(FRAME.index != 50, "x1")))
+    site.write(
+        "all.csv", FRAME.assign(area=FRAME.area.astype(object).where(FRAME.index != 50, "x1"))
+    )
     assert site.tick() == [40]
     assert "2026-03-12" in site.failures[0].message
     site.write("all.csv", FRAME)

@@ -51,7 +51,7 @@ class Database:
                 connection.execute(*statement)
 
     def source(self, cursor, *, keyless=False, **options):
-        name = self.table.name
+        name = str(self.table.name)
         origin = {"query": f"SELECT * FROM {name};"} if keyless else {"table": name}
         return {"sql": self.url, "cursor": cursor, **origin, **options}
 
@@ -103,6 +103,20 @@ def test_a_transaction_that_commits_late(site, postgres, cursor):
     assert site.clean_tick() == [40]
     assert site.clean_tick() == []
     site.assert_counted(*database.frames)
+
+
+@pytest.mark.parametrize("keyless", [False, True], ids=["table", "query"])
+def test_an_open_transaction_is_waited_for_past_the_lookback(site, postgres, keyless):
+    database = Database(postgres)
+    site.configure(database.source("id", keyless=keyless, lookback=10))
+    with database.engine.begin() as slow:
+        database.insert(range(40), connection=slow)
+        database.insert(range(40, 240))
+        assert site.clean_tick() == [200]
+    assert site.clean_tick() == [40]
+    site.assert_counted(*database.frames)
+    name = "query" if keyless else database.table.name
+    assert site.monitor.position(f"sql:{name}:id").value["watch"]["floor"] == ["int", "229"]
 
 
 @pytest.mark.parametrize(("cursor", "keyless"), [("id", False), ("at", True)])
@@ -250,6 +264,6 @@ def test_identities_never_change():
     columns = {"a": [7, None], "b": [2.5, 1.0], "c": ["Oslo", None], "d": [NOON, NOON]}
     batch = pa.record_batch(columns | {"e": [NOON.date(), None], "f": [True, False]})
     assert identities(batch, ["a"])[0] == 7
-    assert identities(batch, list("abcdef")).tolist() == [0, 0]
+    assert identities(batch, list("abcdef")).tolist() == [1628085288541618834, 11161651680392455778]
     other_types = pa.record_batch({"a": pa.nulls(1), "b": [1], "c": pa.nulls(1)})
     assert identities(other_types, list("abc"))[0] == identities(batch, list("abc"))[1]

@@ -44,7 +44,7 @@ def pipeline(unknown="ignore", *, impute=False, drop=None, encoded=("city",), la
     )
     parts = [("num", numbers, ["area", "age", "rooms"]), ("cat", levels, list(encoded))]
     columns = ColumnTransformer([*parts, ("own", "passthrough", ["garden"])], **options)
-    return make_pipeline(columns, last or LinearRegression())
+    return make_pipeline(columns, LinearRegression() if last is None else last)
 
 
 def leverage(train_design, batch_design):
@@ -127,7 +127,11 @@ PIPELINES = {
         ColumnTransformer(
             [
                 ("log", FunctionTransformer(np.log), ["area"]),
-                ("both", make_union(SplineTransformer(), StandardScaler()), slice(4, 5)),
+                (
+                    "both",
+                    make_union(SplineTransformer(extrapolation="continue"), StandardScaler()),
+                    slice(4, 5),
+                ),
                 ("again", "passthrough", [True, False, False, False, False]),
             ]
         ),
@@ -226,6 +230,13 @@ def test_a_harmless_change_in_the_mix_of_levels_raises_no_alarm(drop):
         mostly = pd.concat([large[large.city == city], large[:30]])
         without = large[large.city != city]
         assert [baseline.check(batch).status for batch in (mostly, without)] == ["ok", "ok"]
+
+
+@pytest.mark.parametrize("drop", [None, "first"])
+@pytest.mark.parametrize("stuck", [{"city": "Bergen"}, {"city": "Oslo"}])
+def test_a_category_that_is_stuck_behind_an_encoder_is_a_warning(drop, stuck):
+    baseline = dm.fit(TRAIN, "price", model=pipeline("error", drop=drop).fit(X, Y))
+    assert severities(baseline.check(BATCH.assign(**stuck)))["collapsed_direction"] == "warning"
 
 
 def test_levels_reach_the_model_as_it_spells_them(tmp_path):

@@ -39,9 +39,7 @@ def adapt_result(result: Any, columns: Sequence[str] | None) -> Adapter:
     if hasattr(model, "formula"):
         adapter = _from_formula(model, names, constant)
     else:
-        # statsmodels calls an array's columns x1, x2, ..., and keeps a frame's integer labels.
-        named = "Pandas" in type(model.data).__name__ and isinstance(model.data.xnames[-1], str)
-        inputs = names if named else by_position(columns, len(names))
+        inputs = names if _knows_names(model.data) else by_position(columns, len(names))
         adapter = Adapter(inputs, names=inputs or (), transform=np.asarray, plain=True)
 
     if not is_least_squares(result):
@@ -56,6 +54,12 @@ def is_least_squares(result: Any) -> bool:
     """Tell an OLS or WLS fit from a regularised one, and from any other model's."""
     inner = getattr(result, "_results", result)
     return isinstance(inner, RegressionResults) and isinstance(result.model, WLS)
+
+
+def _knows_names(data: Any) -> bool:
+    """statsmodels calls an array's columns x1, x2, ..., and keeps a frame's integer labels."""
+    from_array = "Pandas" not in type(data).__name__ or isinstance(data.orig_exog, np.ndarray)
+    return not from_array and isinstance(data.xnames[-1], str)
 
 
 def _constant(model: Any, labels: list[str]) -> tuple[int | None, float]:

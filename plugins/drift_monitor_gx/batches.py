@@ -1,0 +1,84 @@
+"""A batch of each execution engine, as something that a baseline can summarise."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import pyarrow as pa
+import sqlalchemy as sa
+from great_expectations.execution_engine import SqlAlchemyExecutionEngine
+from great_expectations.util import get_sqlalchemy_selectable
+
+from drift_monitor import Baseline, Summary, open_table
+from drift_monitor.analysis.segments import Segments
+from drift_monitor.service.sql_rows import to_arrow
+from drift_monitor.tables import Table
+from drift_monitor.tables.names import match, tidy
+
+# Each fetched value is a Python object until its batch is converted.
+_VALUES_PER_FETCH = 20_000
+
+
+class Batch(Protocol):
+    def summarize(self, baseline: Baseline) -> Summary: ...
+
+    def summarize_segments(self, baseline: Baseline, by: str, most: int) -> Segments: ...
+
+
+@dataclass(frozen=True)
+class PandasBatch:
+    frame: Any
+
+    def summarize(self, baseline: Baseline) -> Summary:
+        return baseline.summarize(self.frame)
+
+    def summarize_segments(self, baseline: Baseline, by: str, most: int) -> Segments:
+        return baseline.summarize_segments(self.frame, by, most)
+
+
+@dataclass(frozen=True)
+class SparkBatch:
+    frame: Any
+
+    def summarize(self, baseline: Baseline) -> Summary:
+        import drift_monitor_spark  # PySpark is an extra of its own.
+
+        return drift_monitor_spark.summarize(self.frame, baseline)
+
+    def summarize_segments(self, baseline: Baseline, by: str, most: int) -> Segments:
+        import drift_monitor_spark
+
+        return drift_monitor_spark.summarize_segments(self.frame, baseline, by, most)
+
+
+@dataclass(frozen=True)
+class SqlBatch:
+    """Streams the baseline's columns, and no others, out of the database."""
+
+    engine: SqlAlchemyExecutionEngine
+    selectable: Any
+
+    def summarize(self, baseline: Baseline) -> Summary:
+        return baseline.summarize(self._table(baseline))
+
+    def summarize_segments(self, baseline: Baseline, by: str, most: int) -> Segments:
+        return baseline.summarize_segments(self._table(baseline, by), by, most)
+
+    def _table(self, baseline: Baseline, *more: str) -> Table:
+        wanted = [*(column.name for column in baseline.schema.columns), *more]
+        return open_table(self._rows(wanted), name="the SQL batch", once=True)
+
+    def _rows(self, wanted: list[str]) -> Iterator[pa.RecordBatch]:
+        source = get_sqlalchemy_selectable(self.selectable)
+        with self.engine.get_connection() as connection:
+            probe = sa.select(sa.text("*")).select_from(source).where(sa.false())
+            with connection.execute(probe) as result:
+                header = list(result.keys())
+            positions = match([tidy(name) for name in header], wanted, "the SQL batch")
+            names = [header[at] for at in sorted(set(positions))]
+            size = max(_VALUES_PER_FETCH // len(names), 100)
+            query = sa.select(*map(sa.column, names)).select_from(source)
+            with connection.execute(query.execution_options(yield_per=size)) as result:
+                for rows in result.partitions(size):
+                    columns = [to_arrow(values) for values in zip(*rows, strict=True)]
+                    yield pa.record_batch(columns, names=names)

@@ -1,0 +1,118 @@
+"""The ``drift_monitor`` evaluator of ``mlflow.models.evaluate``.
+
+MLflow imports this module for every evaluation, so the library loads only when it is asked for.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import mlflow
+import pandas as pd
+from mlflow.models import EvaluationResult
+from mlflow.models.evaluation import ModelEvaluator
+from mlflow.models.evaluation.artifacts import JsonEvaluationArtifact
+
+import drift_monitor as dm
+
+if TYPE_CHECKING:
+    from mlflow.data.evaluation_dataset import EvaluationDataset
+
+NAME = "drift_monitor"
+
+
+class DriftEvaluator(ModelEvaluator):
+    """Projects the error of the evaluation's rows, and with targets also measures it.
+
+    Its configuration has ``baseline``, and may have ``thresholds``, ``metric_prefix``, and the
+    ``model`` and ``load_model`` of ``resolve_baseline``.
+    """
+
+    @classmethod
+    def can_evaluate(
+        cls, *, model_type: str | None, evaluator_config: Mapping[str, Any], **kwargs: Any
+    ) -> bool:
+        return "baseline" in _own(evaluator_config)
+
+    def evaluate(  # type: ignore[override]
+        self,
+        *,
+        dataset: EvaluationDataset,
+        run_id: str,
+        evaluator_config: Mapping[str, Any],
+        model: Any = None,
+        model_id: str | None = None,
+        **kwargs: Any,
+    ) -> EvaluationResult:
+        config = _own(evaluator_config)
+        values = _assess(dataset, config, model)
+        prefix = config.get("metric_prefix", "")
+        metrics = {prefix + name: float(value) for name, value in _metrics(values)}
+        if model_id is None:  # Otherwise MLflow logs them itself, linked to the model.
+            mlflow.log_metrics(metrics, run_id=run_id, synchronous=True)
+        name = prefix + NAME
+        mlflow.log_text(json.dumps(values, indent=2), f"{name}.json", run_id)
+        artifact = JsonEvaluationArtifact(mlflow.get_artifact_uri(f"{name}.json"), values)
+        return EvaluationResult(metrics, {name: artifact}, run_id)
+
+
+def _own(config: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    """Return our settings. MLflow leaves them nested when ``evaluators`` is one name."""
+    own: Mapping[str, Any] = (config or {}).get(NAME, config) or {}
+    return own
+
+
+def _assess(dataset: EvaluationDataset, config: Mapping[str, Any], model: Any) -> dict[str, Any]:
+    """Return the assessment, with the review of the targets under "labels"."""
+    baseline = dm.resolve_baseline(
+        config["baseline"], model=config.get("model"), load_model=config.get("load_model", False)
+    )
+    wanted = baseline.needs_model or (baseline.takes_model and dataset.has_targets)
+    if wanted and model is not None:
+        baseline = baseline.with_model(model)
+    thresholds = config.get("thresholds") or dm.Thresholds()
+    if isinstance(thresholds, Mapping):
+        thresholds = dm.Thresholds(**thresholds)
+    rows = _rows(dataset, baseline)
+    assessment = baseline.check(rows, thresholds)
+    values = assessment.to_dict()
+    if assessment.rows_used and dataset.has_targets and pd.notna(dataset.labels_data).any():
+        column = baseline.reference.settings.prediction
+        known = {baseline.target: dataset.labels_data}
+        if column is not None and dataset.has_predictions:
+            known[column] = dataset.predictions_data
+        elif column is not None and column not in rows and model is not None:
+            known[column] = model.predict(dataset.features_data)
+        values["labels"] = baseline.review_labels(rows.assign(**known), thresholds).to_dict()
+    return values
+
+
+def _rows(dataset: EvaluationDataset, baseline: dm.Baseline) -> pd.DataFrame:
+    """Return the features by name. An array without names has the baseline's, in their order."""
+    features = dataset.features_data
+    if isinstance(features, pd.DataFrame):
+        return features
+    names, own = list(dataset.feature_names), [column.name for column in baseline.schema.columns]
+    made_up = all(name.startswith("feature_") and name not in own for name in names)
+    return pd.DataFrame(features, columns=own if made_up and len(own) == len(names) else names)
+
+
+def _metrics(values: dict[str, Any]) -> Iterator[tuple[str, float]]:
+    """Yield the figures that are known. A threshold on a missing one fails its validation."""
+    from drift_monitor.analysis.assessment import LEVELS
+
+    labels = values.get("labels", {})
+    low, high = values["interval"] or (None, None)
+    main = ("projected_mse", "projected_rmse", "error_ratio", "training_mse", "reliable")
+    figures = {
+        **{name: values[name] for name in (*main, "rows", "rows_used")},
+        "interval_low": low,
+        "interval_high": high,
+        "realised_mse": labels.get("realised_mse"),
+        "drift_level": max(LEVELS[values["status"]], LEVELS[labels.get("status", "ok")]),
+        "missing_directions": len(values["missing_directions"]),
+        **{f"{group}.{k}": v for group in ("ols", "rank") for k, v in values[group].items()},
+    }
+    return ((name, value) for name, value in figures.items() if isinstance(value, int | float))

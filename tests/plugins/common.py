@@ -1,0 +1,42 @@
+"""What the plugins' tests share: tables, the library's figures, and the manual's examples."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.samples import houses
+
+DOCS = Path(__file__).parents[2] / "docs"
+TRAIN, LABELLED = houses(3000), houses(800, seed=1)
+BATCH = LABELLED.drop(columns="price")
+
+
+def messy(rows=900, seed=2):
+    """Return a shifted batch with nulls, other column order and spelling, and a spare column."""
+    frame = houses(rows, seed).drop(columns="price")
+    frame = frame.assign(age=(frame.age + 5).mask(frame.index % 200 == 7), note="n/a")
+    frame = frame.assign(city=frame.city.mask(frame.index % 300 == 9))
+    return frame[frame.columns[::-1]].rename(columns={"area": "AREA"})
+
+
+def assert_same(found, expected):
+    """Compare an assessment, or its dict, with the library's."""
+    found, expected = (a if isinstance(a, dict) else a.to_dict() for a in (found, expected))
+    for key in ("status", "rows", "rows_used", "rank", "missing_directions", "quality"):
+        assert found[key] == expected[key]
+    for key, value in expected["ols"].items():
+        assert found["ols"][key] == (value and pytest.approx(value, rel=1e-9, abs=0))
+
+
+def examples(page, language="python"):
+    text = (DOCS / f"{page}.md").read_text(encoding="utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.M | re.S)
+
+
+def run_examples(page):
+    """Run a page's Python in order, and return its variables."""
+    variables = {}
+    for code in examples(page):
+        exec(compile(code, f"{page}.md", "exec"), variables)
+    return variables

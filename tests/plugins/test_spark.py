@@ -1,0 +1,153 @@
+"""Everything that needs Spark, on one cluster of two executors."""
+
+from pathlib import Path
+
+import drift_monitor_spark as dms
+import pandas as pd
+import pyarrow as pa
+import pytest
+from drift_monitor_spark.summarizing import MERGERS
+from pyspark.sql import functions as F
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+import drift_monitor as dm
+from tests.plugins.cluster import NO_JAVA, has_java, local_cluster
+from tests.plugins.common import BATCH, TRAIN, assert_same, messy, run_examples
+
+pytestmark = [
+    pytest.mark.skipif(not has_java(), reason=NO_JAVA),
+    pytest.mark.filterwarnings("ignore:PySpark does not yet"),
+]
+
+
+@pytest.fixture(scope="module")
+def spark():
+    quick = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"  # Short jobs never repay a better compiler.
+    settings = {f"spark.{role}.extraJavaOptions": quick for role in ("driver", "executor")}
+    with local_cluster(**settings, **{"spark.sql.session.timeZone": "Asia/Tokyo"}) as session:
+        yield session
+
+
+def distribute(spark, frame, partitions=2):
+    table = pa.Table.from_pandas(frame, preserve_index=False)
+    return spark.createDataFrame(table).repartition(partitions)
+
+
+def test_two_executors_give_the_librarys_figures_and_send_only_summaries(
+    spark, house_baseline, monkeypatch
+):
+    assert spark.sparkContext._jsc.sc().getExecutorMemoryStatus().size() == 3  # With the driver.
+    frame = messy(30_000)
+    frame.loc[:999, "city"] = "Bodø"
+    rows = distribute(spark, frame, 9)
+    collected, collect = [], type(rows).collect
+    monkeypatch.setattr(type(rows), "collect", lambda d: collected.extend(r := collect(d)) or r)
+    found, expected = dms.check(rows, house_baseline), house_baseline.check(frame)
+    assert_same(found, expected)
+    assert found.projected_mse == pytest.approx(expected.projected_mse, rel=0.05)
+    assert 1 <= len(collected) <= MERGERS
+    assert max(len(row.content) for row in collected) < 20_000
+
+
+def test_sparks_types_and_names_that_it_reads_as_syntax(spark):
+    def odd(frame):
+        sold = pd.Timestamp("2026-01-01", tz="UTC") + pd.to_timedelta(frame.index % 97, "h")
+        return frame.assign(sold=sold).rename(columns={"area": "a.`b` c"})
+
+    baseline = dm.fit(odd(TRAIN), "price")
+    rows = distribute(spark, odd(BATCH)).withColumns(
+        {"rooms": F.col("rooms").cast("decimal(6,2)"), "spare": F.array(F.lit(1))}
+    )
+    assert_same(dms.check(rows, baseline), baseline.check(odd(BATCH)))
+
+
+def test_a_pipeline_runs_on_the_executors(spark):
+    columns = make_column_transformer((StandardScaler(), ["area"]), (OneHotEncoder(), ["city"]))
+    model = make_pipeline(columns, LinearRegression()).fit(TRAIN, TRAIN.price)
+    baseline, rows = dm.fit(TRAIN, "price", model=model), distribute(spark, BATCH, 1)
+    stored = dm.Baseline.from_bytes(baseline.to_bytes())
+    with pytest.raises(dm.InputError, match="needs the model"):
+        dms.check(rows, stored)
+    assert_same(dms.check(rows, stored, model=model), baseline.check(BATCH))
+
+
+def test_empty_and_unreadable_frames(spark, house_baseline):
+    rows = distribute(spark, BATCH)
+    assert dms.check(rows.where("false"), house_baseline).status == "no_data"
+    text = F.when(F.col("age") > 79, "large").otherwise(F.col("area").cast("string"))
+    for frame, message in [
+        (rows.withColumn("area", text), "Spark frame, column 'area'.*'large'"),
+        (rows.drop("age"), "missing column 'age'"),
+        (spark.readStream.format("rate").load(), "foreachBatch"),
+        (BATCH, "Expected a Spark DataFrame"),
+    ]:
+        with pytest.raises(dm.InputError, match=message):
+            dms.summarize(frame, house_baseline)
+
+
+def test_a_frame_counts_once_however_it_is_partitioned(spark, project, house_baseline):
+    monitor = dm.Monitor("prices", segments="city")
+    monitor.set_baseline(house_baseline)
+    first, again = (dms.ingest(distribute(spark, BATCH, n), "prices") for n in (2, 3))
+    assert (first.duplicate, again.duplicate, monitor.status().rows) == (False, True, 800)
+    expected = {part.segment: part.assessment for part in house_baseline.segments(BATCH, "city")}
+    assert len(first.segments) == 3
+    for part in first.segments:
+        assert_same(part.assessment, expected[part.segment])
+
+
+def test_the_manuals_stream_is_safe_to_replay(spark, project, house_baseline):
+    # Executors have a working directory of their own, and Spark resolves paths in the driver's.
+    spark._jvm.org.apache.hadoop.fs.FileSystem.get(
+        spark._jsc.hadoopConfiguration()
+    ).setWorkingDirectory(spark._jvm.org.apache.hadoop.fs.Path(str(project)))
+    Path("incoming").mkdir()
+    BATCH[:300].to_parquet("incoming/1.parquet")
+    made = run_examples("spark")
+    monitor = made["monitor"]
+    assert_same(made["assessment"], house_baseline.check(BATCH))
+    assert monitor.status().batch_id == f"{made['query'].id}/0"
+
+    def run(checkpoint):
+        numbers, record = [], dms.sink("prices")
+        writer = made["stream"].writeStream.foreachBatch(
+            lambda frame, number: (numbers.append(number), record(frame, number))
+        )
+        writer = writer.option("checkpointLocation", str(project / checkpoint))
+        writer.trigger(availableNow=True).start().awaitTermination()
+        return numbers
+
+    # As if the driver had died after recording the batch, and before committing it.
+    for name in ("0", ".0.crc"):
+        (project / "checkpoint" / "commits" / name).unlink(missing_ok=True)
+    BATCH[300:].to_parquet("incoming/2.parquet")
+    assert run("checkpoint") == [0, 1]
+    assert_same(monitor.status().total, house_baseline.check(pd.concat([BATCH, BATCH])))
+
+    # A new checkpoint numbers its batches from 0 again, and they are not mistaken for replays.
+    Path("incoming/1.parquet").unlink()
+    assert run("another") == [0]
+    dms.sink(monitor, stream="idle")(made["frame"].where("false"), 0)
+    assert (monitor.status().batches, monitor.status().rows) == (4, 2100)
+
+
+def test_a_checkpoint_on_spark(spark, project, house_baseline):
+    import drift_monitor_gx as dgx
+    import great_expectations as gx
+
+    context = gx.get_context(mode="ephemeral")
+    asset = context.data_sources.add_spark("spark").add_dataframe_asset("houses")
+    batches = asset.add_batch_definition_whole_dataframe("all")
+    checkpoint = dgx.add_checkpoint(context, batches, "prices.npz", monitor="prices")
+    rows = distribute(spark, messy())
+    result = checkpoint.run({"dataframe": rows})
+    (validation,) = result.run_results.values()
+    assert result.success
+    assert len(validation.results) == 3
+    for one in validation.results:
+        assert_same(one.result["details"]["assessment"], house_baseline.check(messy()))
+    assert_same(dm.Monitor("prices").status().batch, house_baseline.check(messy()))
+    assert not checkpoint.run({"dataframe": rows.where("false")}).success

@@ -121,6 +121,7 @@ def _assessment(values: Values) -> Card:
             ("Projected RMSE", number(values["projected_rmse"])),
             ("Training MSE", number(values["training_mse"])),
             ("Error ratio", sections.error_ratio(values)),
+            ("OLS formulas", sections.closed_form(values)),
             *facts,
             ("Rank", f"{rank['production']:,} (training: {rank['training']:,})"),
         ]
@@ -156,6 +157,7 @@ def _monitor(values: Values) -> Card:
     about = [
         ("Since the baseline", totals),
         ("Model", values["model_version"]),
+        ("Latest labels", values["labels"] and f"MSE {_realised(values['labels'])}"),
         ("Latest batch", values["batch_id"]),
         ("Time", values["timestamp"] and f"{sections.minute(values['timestamp'])} UTC"),
     ]
@@ -168,19 +170,21 @@ def _monitor(values: Values) -> Card:
     )
 
 
+def _realised(labels: Values) -> str:
+    mse, training = labels["realised_mse"], labels["training_mse"]
+    return number(mse) + (f" ({times(mse / training)} training's)" if training else "")
+
+
 def _labels(values: Values) -> Card:
-    realised = number(values["realised_mse"])
-    if values.get("training_mse") and values["realised_mse"] is not None:
-        realised += f" ({times(values['realised_mse'] / values['training_mse'])} training's)"
     projected = f"{number(values['projected_mse'])} (90% range {sections.interval(values)})"
-    facts = [("Realised MSE", realised), ("Projected MSE", projected)]
+    facts = [("Realised MSE", _realised(values)), ("Projected MSE", projected)]
     facts.append(("Rows", f"{values['rows']:,}"))
     if "labels_id" in values:
-        facts.append(("Batch", printable(values["batch_id"] or "none matched")))
+        facts.append(("Id", printable(values["labels_id"])))
     sentences = ["Duplicate: nothing changed."] if values.get("duplicate") else []
     sentences.append(_labels_verdict(values))
     rest = [f for f in values["findings"] if printable(f["message"]) not in sentences]
-    title = f"Labels {values.get('labels_id', '')}".strip()
+    title = f"Labels for {values['batch_id']}" if values.get("batch_id") else "Labels"
     reliable = values.get("reliable", True)
     return Card(title, values["status"], sentences, reliable, facts, [sections.findings(rest)])
 

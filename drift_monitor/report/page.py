@@ -109,6 +109,7 @@ def _diagnosis(title: str, scope: Values, status: Values) -> dict[str, object]:
         "mse": number(scope["projected_mse"]),
         "rmse": number(scope["projected_rmse"]),
         "training_mse": number(scope["training_mse"]),
+        "closed_form": sections.closed_form(scope),
         "rank": scope["rank"],
         "findings": sections.findings(scope["findings"]),
         "parts": sections.parts(scope),
@@ -127,12 +128,15 @@ def _points(series: Series) -> list[Point]:
 
 
 def _batch_table(title: str, points: list[Point], labels: Series) -> Section:
-    realised = {(point.time, point.name): point for point in reversed(_points(labels))}
+    realised = {
+        (late.time, late.name): times(late.ratio)
+        + (f" ({late.status})" if LEVELS[late.status] else "")
+        for late in reversed(_points(labels))
+    }
 
     def row(point: Point) -> list[sections.Cell]:
         ratio = times(point.ratio) + ("" if point.reliable else " (unreliable)")
-        late = realised.get((point.time, point.name))
-        figures = ratio, error_range(point), times(late.ratio) if late else NONE
+        figures = ratio, error_range(point), realised.get((point.time, point.name), NONE)
         return [point.name, Status(point.status), moment(point.time), *figures, point.why]
 
     headers = ("Batch", "Status", "Time", "Projected", "90% range", "Realised", "Why")

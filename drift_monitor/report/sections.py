@@ -18,6 +18,7 @@ Values = Mapping[str, Any]
 
 MAX_ROWS = 20
 MAX_CAUSES = 8
+MAX_SENTENCES = 10
 
 
 class Status(NamedTuple):
@@ -92,13 +93,25 @@ def interval(result: Values, scale: float | None = None) -> str:
     return " to ".join(times(end / scale) if scale else number(end) for end in result["interval"])
 
 
+def closed_form(assessment: Values) -> str:
+    """Write what the OLS formulas alone give, which is where an unbounded error shows."""
+    ols = assessment["ols"]
+    if not ols["unbounded"]:
+        mse = f"MSE {number(ols['gaussian_mse'])} if linear with constant noise"
+    elif ols["bounded_mse"] is None:
+        mse = "MSE unbounded"
+    else:
+        mse = f"MSE at most {number(ols['bounded_mse'])}, given the coefficient bound"
+    return f"{mse}; leverage {number(ols['leverage'])}"
+
+
 def worst_first(findings: Iterable[Values]) -> list[Values]:
     return sorted(findings, key=lambda finding: -LEVELS[finding["severity"]])
 
 
 def findings(found: Iterable[Values]) -> Section:
     rows = ([Status(finding["severity"]), finding["message"]] for finding in worst_first(found))
-    return table("Findings", (), "ll", rows)
+    return table("Findings", (), "ll", rows, MAX_SENTENCES)
 
 
 _PARTS = {
@@ -137,7 +150,8 @@ def missing_directions(assessment: Values) -> Section:
         [entry["description"], listing(entry["columns"]), f"{entry['rows']:,}"]
         for entry in assessment["missing_directions"]
     )
-    return table("Missing directions", ("What training never saw", "Columns", "Rows"), "llr", rows)
+    headers = ("What training never saw", "Columns", "Rows")
+    return table("Missing directions", headers, "llr", rows, MAX_SENTENCES)
 
 
 def directions(assessment: Values) -> Section:

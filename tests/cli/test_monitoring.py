@@ -52,7 +52,7 @@ def test_labels_are_counted_once_and_can_be_retracted(cli, monitor):
     command = "labels late.csv --name houses --batch-id monday"
     first = cli(f"{command} --json --fail-on alert")
     assert (first.status, first.lines[0]["findings"][0]["kind"]) == (3, "concept_drift")
-    assert "Duplicate" in cli(command).out
+    assert cli(command).text.startswith("ALERT Labels for monday Duplicate")
     assert cli("status --name houses").text.startswith("ALERT houses Latest labels:")
     assert cli("retract --labels --name houses", first.lines[0]["labels_id"]).status == 0
     assert monitor.baseline().noise_version == 0

@@ -67,6 +67,13 @@ def test_a_calm_batch_shows_its_figures_and_no_diagnosis(house_baseline):
         assert "Causes" not in shown
 
 
+def test_a_missing_direction_shows_as_unbounded_or_with_its_bound(house_baseline):
+    batch = houses(100, 1).assign(city="Bodø")
+    assert "MSE unbounded" in repr(house_baseline.check(batch))
+    bounded = dm.fit(houses(300), "price", coefficient_bound=100).check(batch)
+    assert f"at most {number(bounded.ols.bounded_mse)}" in repr(bounded)
+
+
 def test_no_rows_show_no_estimate(house_baseline):
     shown = repr(house_baseline.check(houses(0)))
     assert shown.startswith("NO DATA")

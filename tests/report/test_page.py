@@ -28,15 +28,16 @@ def status_of(assessment):
     return {"name": "houses", **scopes, **rest}
 
 
-def test_the_page_stays_small_whatever_it_is_given(house_baseline):
+@pytest.mark.parametrize("letter", ['"', "😀"])
+def test_the_page_stays_small_whatever_it_is_given(house_baseline, letter):
     batch = house_baseline.check(houses(300, 1)).to_dict()
-    long = '"' * 5000
+    long = letter * 5000
     finding = {"kind": "extrapolation", "severity": "alert", "columns": [long], "message": long}
     direction = {"columns": [long] * 50, "rows": 1, "description": long}
     quality = {"column": long, "nulls": 1, "out_of_range": 1, "unseen": 1, "unseen_levels": [long]}
     batch |= {"verdict": long, "findings": [finding] * 300, "quality": [quality] * 300}
     batch |= {"missing_directions": [direction] * 300, "directions": [direction] * 300}
-    timeline = timeline_of(point(i, 2.0, name=long) for i in range(10_000))
+    timeline = timeline_of(point(i, 2.0, name=long)._replace(why=long[:60]) for i in range(10_000))
     timeline = replace(timeline, labels=timeline.batches)
     status = status_of(batch) | {"segments": [batch | {"segment": long}] * 200}
     page = render_report(status, timeline, house_baseline.to_dict())

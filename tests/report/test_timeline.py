@@ -79,6 +79,10 @@ def test_a_new_baseline_is_marked_at_its_first_batch():
     assert timeline.baselines == (point(2).key,)
 
 
+def test_an_alert_that_only_a_segment_raised_says_so():
+    assert (point(0, 1.0, status="alert").why, point(0, 1.0).why) == ("a segment", "")
+
+
 def test_it_survives_json():
     review = {"status": "ok", "rows": 9, "realised_mse": 3.0, "interval": None, "findings": []}
     label = Point.of_labels(review, "x" * 500, time=5.0, step=999, training_mse=2.0)

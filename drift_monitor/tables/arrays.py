@@ -34,7 +34,7 @@ def is_text(kind: pa.DataType) -> bool:
 def view(array: pa.Array) -> NDArray[Any]:
     """Return a numeric or boolean array's values. Those at null positions are arbitrary."""
     if pa.types.is_boolean(array.type):
-        return view(array.cast(pa.uint8())).astype(np.bool_)
+        return _bits(array, 1)
     dtype = _DTYPES[array.type.id]
     if not len(array):
         return np.empty(0, dtype)
@@ -42,7 +42,15 @@ def view(array: pa.Array) -> NDArray[Any]:
 
 
 def nulls(array: pa.Array) -> Mask:
-    return view(array.is_null()) if array.null_count else np.zeros(len(array), np.bool_)
+    if array.null_count in (0, len(array)):
+        return np.full(len(array), array.null_count > 0)
+    return ~_bits(array, 0)
+
+
+def _bits(array: pa.Array, buffer: int) -> Mask:
+    skipped, start = divmod(array.offset, 8)
+    packed = np.frombuffer(array.buffers()[buffer] or b"", np.uint8)[skipped:]
+    return np.unpackbits(packed, count=start + len(array), bitorder="little")[start:].view(np.bool_)
 
 
 def floats(array: pa.Array) -> Vector:

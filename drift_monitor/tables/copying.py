@@ -35,10 +35,11 @@ def slabs(columns: Sequence[NDArray[Any] | None]) -> list[tuple[int, NDArray[Any
 
 
 def copy_slab(target: Matrix, source: NDArray[Any]) -> None:
-    row_major = source.shape[1] > 1 and abs(source.strides[1]) < abs(source.strides[0])
-    tile = _TILE_ROWS if row_major else len(source)
-    for start in range(0, len(source), tile):
-        target[start : start + tile] = source[start : start + tile]
+    if source.shape[1] == 1 or abs(source.strides[0]) <= abs(source.strides[1]):
+        target[:] = source
+        return
+    for start in range(0, len(source), _TILE_ROWS):
+        target[start : start + _TILE_ROWS] = source[start : start + _TILE_ROWS]
 
 
 def _step(last: tuple[int, NDArray[Any]], position: int, column: NDArray[Any]) -> int | None:

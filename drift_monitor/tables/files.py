@@ -15,7 +15,8 @@ from drift_monitor.tables.table import Chunk, Request, Table
 
 # Parquet is decoded this many cells at a time, however large its row groups are.
 _BATCH_CELLS = 1 << 21
-_READ_BUFFERS = 32 << 20
+# Enough for page headers. Pages are larger, and so are read without a second copy.
+_READ_BUFFER = 1 << 14
 
 
 class FileTable(Table):
@@ -63,14 +64,15 @@ class ParquetTable(FileTable):
             file = pq.ParquetFile(
                 stream,
                 read_dictionary=repeating,
-                buffer_size=min(max(_READ_BUFFERS // len(names), 1 << 14), 1 << 20),
+                buffer_size=_READ_BUFFER,
                 pre_buffer=False,
                 page_checksum_verification=True,
             )
             if not file.metadata.equals(metadata):
                 raise changed(self.name)
             rows = min(max(_BATCH_CELLS // len(names), 2_048), 1 << 17)
-            yield from chunks_of(b.select(names) for b in file.iter_batches(rows, columns=names))
+            batches = file.iter_batches(rows, columns=names, use_threads=pa.cpu_count() > 1)
+            yield from chunks_of(batch.select(names) for batch in batches)
 
 
 class ArrowFileTable(FileTable):

@@ -31,6 +31,8 @@ DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
 }
 """What opens the content of a compressed file, by its extension."""
 
+# Parquet is read by jumping between columns, and each jump fetches this much anew.
+_READ_AHEAD = 1 << 19
 _DAMAGE = (pa.ArrowInvalid, OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile)
 
 
@@ -179,7 +181,7 @@ def from_location(
     private = f"{location}#{storage_options}"
 
     def remote(path: str, name: str) -> Source:
-        return Source(name, lambda: system.open(path, "rb"), private)
+        return Source(name, lambda: system.open(path, "rb", block_size=_READ_AHEAD), private)
 
     with explained(name, private):
         system, root = fsspec.core.url_to_fs(location, **storage_options)

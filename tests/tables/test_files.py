@@ -214,6 +214,26 @@ def test_an_object_store(tmp_path, name):
     assert_houses(folder)
 
 
+def test_remote_parquet_is_not_fetched_many_times_over(monkeypatch):
+    rng, sink, fetched = np.random.default_rng(0), io.BytesIO(), []
+    pq.write_table(pa.table({str(at): rng.normal(size=300_000) for at in range(8)}), sink)
+    content = sink.getvalue()
+
+    class Store(fsspec.AbstractFileSystem):
+        """Reads ahead as object stores do."""
+
+        def info(self, path):
+            return {"name": path, "size": len(content), "type": "file"}
+
+        def cat_file(self, path, start, end):
+            fetched.append(len(content[start:end]))
+            return content[start:end]
+
+    monkeypatch.setattr(fsspec.core, "url_to_fs", lambda url: (Store(), url))
+    assert sum(map(len, open_table("store://a.parquet").batches())) == 300_000
+    assert len(content) <= sum(fetched) < 2 * len(content)
+
+
 def test_a_missing_extra_gives_the_install_command(monkeypatch):
     def unavailable(*_):
         raise ImportError("Install s3fs to access S3")

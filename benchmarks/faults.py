@@ -56,7 +56,7 @@ def torture(uri, kills, *, pace=0.4, lease=courier.LEASE_SECONDS, seed=0):
     """Return the counts of what went wrong after ``kills`` kills, about ``pace`` seconds apart."""
     # Workers fork from a process that has done the imports, so that kills land in real work.
     context = multiprocessing.get_context("forkserver")
-    preload = ["benchmarks.faults", "drift_monitor.service.monitor", "apprise"]
+    preload = ["tests.servers", "drift_monitor.service.monitor", "apprise", "pandas"]
     context.set_forkserver_preload([*preload, "mlflow.store.tracking.sqlalchemy_workspace_store"])
     baseline, rng = dm.fit(rows(0, 3000), target="y"), random.Random(seed)
     with Webhook() as hook:

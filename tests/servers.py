@@ -22,6 +22,7 @@ import pytest
 import requests
 
 from drift_monitor.tracking.embedded import create_database, database_uri
+from drift_monitor.tracking.patience import impatiently
 
 
 def free_port():
@@ -41,7 +42,8 @@ def wait_until(condition, seconds=60):
 def _empty_database():
     folder = Path(tempfile.mkdtemp(prefix="empty-store-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    create_database(folder / "mlflow.db")
+    with impatiently():
+        create_database(folder / "mlflow.db")
     return folder / "mlflow.db"
 
 

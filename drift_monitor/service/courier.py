@@ -29,6 +29,8 @@ LEASE_SECONDS = 10.0
 POLL_SECONDS = 0.1
 #: How long a write waits for its alerts, unless the target was slower than that last time.
 PROMPT_SECONDS = 1.0
+#: How long a target that has refused is left alone, unless the monitor is flushed.
+REST_SECONDS = 30.0
 #: How long an exiting process waits. What is left stays owed.
 EXIT_SECONDS = 30.0
 THREAD_NAME = "drift-monitor alerts"
@@ -52,6 +54,8 @@ class Courier:
         self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
         self._slow = False
+        self._rest_until = 0.0
+        self._refused: str | None = None
         self._ledger: Ledger | None = None
         #: The next alert to deliver, and the commit of each that is owed.
         self._next = 0
@@ -70,6 +74,10 @@ class Courier:
             self._identities[salt] = hashed.hex()
         return self._identities[salt]
 
+    def wake(self) -> None:
+        """Let the next `dispatch` try a target that has just refused."""
+        self._rest_until = 0.0
+
     def dispatch(self, state: State) -> None:
         """Start sending whatever the target is owed."""
         ledger, me = state.ledger, self.identity(state.ledger)
@@ -83,7 +91,7 @@ class Courier:
             numbers = range(self._next, state.facts.alerts)
             commits = state.index.find_all([key("alert", number) for number in numbers])
             self._owed = dict(zip(numbers, commits.tolist(), strict=True))
-            if self._owed and self._thread is None:
+            if self._owed and self._thread is None and time.monotonic() >= self._rest_until:
                 self._thread = threading.Thread(
                     target=self._work, args=(ledger, me), name=THREAD_NAME, daemon=True
                 )
@@ -110,6 +118,7 @@ class Courier:
                 delivered = self._deliver(ledger, me, number, seq)
                 self._slow = time.monotonic() - started > PROMPT_SECONDS
                 if not delivered:
+                    self._rest_until = time.monotonic() + REST_SECONDS
                     return
                 with self._lock:
                     self._next = number + 1
@@ -136,7 +145,8 @@ class Courier:
         incident = f"{home.dashboard.run_id}/{alert.topic}"
         sent = self._target.send(alert.title, alert.body, alert.status, footer, incident)
         home.store.claim(run_id, f"{receipt}.{'sent' if sent else 'failed'}", "yes")
-        if not sent:
+        if not sent and self._refused != alert.id:
+            self._refused = alert.id
             message = "%s: %s did not take alert %s. It will be sent again."
             log.warning(message, home.name, self._target.label, alert.id)
         return sent

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import posixpath
-import re
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from drift_monitor.errors import InputError
 from drift_monitor.tracking import registry
 from drift_monitor.tracking.journal import Journal
 from drift_monitor.tracking.names import is_name
+from drift_monitor.tracking.spreadsheet import as_text
 from drift_monitor.tracking.store import Folder, Store
 
 ARTIFACT_PATH = "drift_baseline"
@@ -111,15 +111,10 @@ def write_baseline(folder: Folder, path: str, baseline: Baseline) -> None:
     if len(coefficients) <= MAX_READABLE_COLUMNS:
         tables |= {"omega": baseline.omega, "m": baseline.m}
     for name, table in tables.items():
-        text = table.rename(index=_as_text, columns=_as_text).to_csv(
+        text = table.rename(index=as_text, columns=as_text).to_csv(
             index_label="(column)", float_format="%.10g", lineterminator="\r\n"
         )
         folder.write(posixpath.join(path, f"{name}.csv"), text.encode())
     description = json.dumps(baseline.to_dict(), indent=2, ensure_ascii=False)
     folder.write(posixpath.join(path, "baseline.json"), description.encode())
     folder.write(posixpath.join(path, FILE), baseline.to_bytes())
-
-
-def _as_text(label: str) -> str:
-    """Keep a spreadsheet from running a name as a formula, whichever separator it splits on."""
-    return re.sub(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])", r"\1'", label)

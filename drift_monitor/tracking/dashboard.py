@@ -32,9 +32,9 @@ def batch_metrics(batch: Assessment, window: Assessment, total: Assessment) -> d
     low, high = batch.interval or (None, None)
     errors = {
         "error/projected_mse": batch.projected_mse,
-        "error/interval_low": low,
-        "error/interval_high": high,
-        "error/training_mse": batch.training_mse,
+        "range/interval_low": low,
+        "range/interval_high": high,
+        "range/training_mse": batch.training_mse,
         "ols/gaussian_mse": unbounded or ols.gaussian_mse,
         "ols/estimation_error": unbounded or ols.estimation_error,
         "ols/bounded_mse": ols.bounded_mse,
@@ -62,9 +62,9 @@ def batch_metrics(batch: Assessment, window: Assessment, total: Assessment) -> d
 def status_metrics(status: str, alert_count: int, baselines: int) -> dict[str, float]:
     """Return the verdict's points. Charts sample 320 steps, so only a count shows every alert."""
     return {
-        "status/level": LEVELS[status],
-        "status/alert_count": alert_count,
-        "status/baseline": baselines,
+        "alerts/status": LEVELS[status],
+        "alerts/count": alert_count,
+        "history/baseline": baselines,
     }
 
 
@@ -91,7 +91,9 @@ def run_url(home: Home, page: str, base: str | None = None) -> str:
     """Link to a page of the dashboard run. A link to its experiment would open no chart."""
     base = base or (home.store.label if home.store.is_server else LOCAL_UI)
     run = home.dashboard
-    return f"{base.rstrip('/')}/#/experiments/{run.experiment_id}/runs/{run.run_id}/{page}"
+    path = f"experiments/{run.experiment_id}/runs/{run.run_id}/{page}"
+    # Without the query, the UI surrounds the page with its menus for language models.
+    return f"{base.rstrip('/')}/#/{path}?workflowType=machine_learning"
 
 
 def ui_command(store: Store) -> str | None:

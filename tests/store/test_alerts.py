@@ -77,6 +77,16 @@ def test_a_refusing_target_gets_everything_later_and_the_other_nothing_twice(mon
         assert len(good.messages) == 2
 
 
+def test_a_refusing_target_is_left_alone_until_a_flush(alerting, webhook, caplog, monkeypatch):
+    monkeypatch.setattr(courier, "REST_SECONDS", 600)
+    webhook.status = 500
+    for seed in (1, 2, 3):
+        alerting.ingest(broken(seed))
+    assert webhook.requests == 1
+    assert (alerting.flush(), webhook.requests) == (1, 2)
+    assert caplog.text.count("did not take") == 1
+
+
 def test_a_hanging_target_delays_nothing_else(monitor, store_uri, webhook):
     with Webhook() as hanging:
         hanging.delay = 600

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import drift_monitor as dm
+from tests.manual import run_python
 from tests.store.data import assert_omega, broken, chart, dashboard, rows, stored_size
 
 
@@ -68,7 +69,7 @@ def test_a_wild_batch_leaves_no_trace_once_retracted(monitor, store_uri):
     monitor.ingest(rows(3), "three")
     assert monitor.retract("wild").batches == 2
     assert_omega(dm.Monitor("m", store_uri), [rows(1), rows(3)])
-    assert chart(store_uri, "status/retracted") == [(2, 1)]
+    assert chart(store_uri, "history/retracted") == [(2, 1)]
     with pytest.raises(dm.InputError, match="already retracted"):
         monitor.retract("wild")
     assert not monitor.ingest(rows(2), "wild").duplicate
@@ -138,7 +139,7 @@ def test_a_new_baseline_starts_anew_for_running_workers(monitor, baseline, store
     assert monitor.ingest(rows(2)).total.rank.columns == 3
     assert monitor.retract("old").batches == 1
     assert_omega(monitor, [rows(2)])
-    assert chart(store_uri, "status/baseline") == [(1, 1), (2, 2)]
+    assert chart(store_uri, "history/baseline") == [(1, 1), (2, 2)]
     found = [entry["kind"] for entry in monitor.history()]
     assert found == ["baseline", "batch", "baseline", "batch", "retraction"]
 
@@ -201,7 +202,7 @@ def test_a_million_new_levels_stay_small(store_uri, baseline, tmp_path):
     monitor.set_baseline(baseline)
     before = stored_size(tmp_path)
     assert monitor.ingest(frame).batch.quality[0].unseen == 10**6
-    assert stored_size(tmp_path) - before < 400_000  # Unpacked, and with the report.
+    assert stored_size(tmp_path) - before < 200_000  # Unpacked, and with the report.
 
 
 def test_segments_are_stored_only_when_asked_and_capped(monitor, store_uri):
@@ -243,3 +244,11 @@ def test_settings_are_remembered_by_writers_only(monitor, store_uri):
 def test_bad_options_are_named(options, message, store_uri):
     with pytest.raises(dm.InputError, match=message):
         dm.Monitor(**{"name": "m"} | options, tracking_uri=store_uri)
+
+
+def test_the_manual_s_example_runs(baseline, store_uri, tmp_path, monkeypatch):
+    monkeypatch.setattr("mlflow.tracking._tracking_service.utils._tracking_uri", store_uri)
+    rows(1).to_csv(tmp_path / "a.csv", index=False)
+    given = {"baseline": baseline, "paths": [tmp_path / "a.csv"], "labelled": rows(1)}
+    status = run_python("docs/storage.md", dm=dm, **given)["monitor"].status()
+    assert (status.rows, status.labels.batch_id) == (200, status.batch_id)

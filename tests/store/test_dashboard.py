@@ -55,14 +55,14 @@ def test_the_dashboard_has_a_step_for_each_batch(uri, baseline, tmp_path):
     assert values("error/projected_mse")[0] == first.projected_mse
     parts = ("noise", "departure", "estimation", "unknown")
     assert sum(values(f"parts/{part}")[0] for part in parts) == pytest.approx(first.projected_mse)
-    assert values("status/level") == [0, 2, 2, 0]
-    assert values("status/alert_count") == [0, 1, 2, 2]
+    assert values("alerts/status") == [0, 2, 2, 0]
+    assert values("alerts/count") == [0, 1, 2, 2]
     assert values("rank/missing_directions")[:2] == values("ols/unbounded")[:2] == [0, 1]
     assert values("ols/gaussian_mse")[:2] == [first.ols.gaussian_mse, 1000 * first.training_mse]
     assert max(values("error/error_ratio")) <= 1000
     run = dashboard(uri, "charts")[1]
     assert all(map(math.isfinite, run.data.metrics.values()))
-    assert monitor.dashboard_url.endswith(f"/runs/{run.info.run_id}/model-metrics")
+    assert f"/runs/{run.info.run_id}/model-metrics?" in monitor.dashboard_url
     assert monitor.dashboard_url.startswith(uri) or uri in monitor.ui_command
     assert "day-3" in artifact(uri, "report.html", tmp_path, "charts")
     assert "day-3" in dm.Monitor("charts", uri).report()

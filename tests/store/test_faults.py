@@ -86,7 +86,7 @@ def test_a_crash_after_any_write_is_recovered(baseline, tmp_path, small_pages):
         monitor = work(uri)
         assert_omega(monitor, frames)
         assert monitor.status().alerts == 2
-        assert chart(uri, "status/level") == [(1, 0), (2, 2), (3, 0), (4, 0)]
+        assert chart(uri, "alerts/status") == [(1, 0), (2, 2), (3, 0), (4, 0)]
     assert count > 25
 
 

@@ -295,6 +295,8 @@ class Monitor:
 
     def flush(self, wait: bool = True) -> int:
         """Finish what any worker has left undone. Return how many deliveries are still owed."""
+        for courier in self._core.couriers:
+            courier.wake()
         self._write(lambda _: None)
         for courier in self._core.couriers if wait else ():
             courier.wait(None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -36,6 +37,8 @@ from drift_monitor.tracking.sums import merge
 
 #: How far back small batches look for enough rows.
 MAX_RECENT = 200
+#: A segment's name comes from the rows, and is cut to this many characters.
+MAX_SEGMENT_NAME = 200
 
 
 def lookback(facts: Facts) -> int:
@@ -62,7 +65,7 @@ def _fingerprint(summary: Summary) -> str:
         if array.dtype.kind != "f" or name in ("lowest", "highest"):
             exact[name] = array + 0  # Adding turns −0.0 into 0.0.
         else:
-            size += np.abs(array).ravel() @ np.linspace(1, 2, array.size)
+            size += float(np.abs(array).ravel() @ np.linspace(1, 2, array.size))
     return checksum({"size": f"{size:.8e}"}, exact)[:32]
 
 
@@ -118,6 +121,7 @@ class Batch:
         elif summary.rows:
             batch = batch.with_findings(_repeated(twin))
         parts = baseline.assess_segments(segments, thresholds) if segments is not None else []
+        parts = [replace(part, segment=part.segment[:MAX_SEGMENT_NAME]) for part in parts]
         window, total = assess_sums(
             baseline,
             facts,
@@ -259,7 +263,7 @@ def retract(draft: Draft, batch_id: str) -> None:
         "batch_id": batch_id,
         "step": record["step"],
         "chart_time": record["timestamp"],
-        "metrics": {"status/retracted": 1},
+        "metrics": {"history/retracted": 1},
     }
     # Adding up now means that a commit that could not be applied is never written.
     latest = next(state.sums.without(batch.seq).newest_first(), None)

@@ -128,7 +128,7 @@ def retract_labels(draft: Draft, labels_id: str) -> None:
         "labels_id": labels_id,
         "step": record["step"],
         "chart_time": record["chart_time"],
-        "metrics": {"status/labels_retracted": 1},
+        "metrics": {"history/labels_retracted": 1},
     }
     chain = draft.facts.labels
     if chain != labels.seq:

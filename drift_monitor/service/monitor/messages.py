@@ -43,9 +43,6 @@ def batch_alert(
         lines.append("Only labels can show whether the model's real error is back to normal too.")
         return alerts.compose(alerts.BATCHES, "ok", "the projection is back to normal", lines)
     lines += alerts.bullets(findings)
-    if batch.causes and any(finding.kind == "projected_error" for finding in findings):
-        shares = (f"{cause.column} ({cause.share:.0%})" for cause in batch.causes[:3])
-        lines.append(f"Largest shares of the rise: {', '.join(shares)}.")
     what = "no usable rows" if batch.status == "no_data" else alerts.headline(findings)
     return alerts.compose(alerts.BATCHES, record["status"], what, lines, alerts.causes_of(findings))
 

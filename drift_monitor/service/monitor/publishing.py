@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator
-from dataclasses import asdict
 
 from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.errors import StoreError
@@ -65,15 +64,7 @@ def _unpublished(state: State) -> Iterator[tuple[list[Commit], Timeline]]:
 
 
 def _render(status: MonitorStatus, timeline: Timeline, baseline: Baseline) -> str:
-    values = status.to_dict()
-    return render_report(
-        values,
-        timeline,
-        thresholds=asdict(status.thresholds),
-        segments=values["segments"],
-        labels=values["labels"],
-        baseline=baseline.to_dict(),
-    )
+    return render_report(status.to_dict(), timeline, baseline.to_dict())
 
 
 def report(state: State, status: MonitorStatus, baseline: Baseline) -> str:

@@ -59,7 +59,8 @@ def tick(worker):
 
 
 def bare_listing(folder):
-    return [entry.stat() for entry in os.scandir(folder)]
+    """The least that notices a new or changed file: one `stat` for each."""
+    return [entry.stat().st_ctime_ns for entry in os.scandir(folder)]
 
 
 def ticks(folder, baseline, batches):

@@ -6,16 +6,29 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from drift_monitor.errors import InputError, StoreError
 from drift_monitor.service.feed import Feed, SourceError, check_columns
 from drift_monitor.service.file_reading import FileReading, Unfinished, open_file
-from drift_monitor.service.listing import Folder, Listed, open_folder, partition_time, partitions
+from drift_monitor.service.listing import (
+    Folder,
+    open_folder,
+    partition_time,
+    partitions,
+    stamp_time,
+)
 from drift_monitor.service.monitor import StalePosition
 from drift_monitor.service.settings import FileSettings
 from drift_monitor.tables.sources import absolute
 
 log = logging.getLogger("drift_monitor")
+
+
+class _Found(NamedTuple):
+    folder: Folder
+    path: str
+    stamp: str
 
 
 class FileSource:
@@ -32,41 +45,39 @@ class FileSource:
 
     def describe(self, columns: list[str]) -> str:
         """List the files, and check that the newest one has `columns`."""
-        found = [(folder, file) for folder, files in self._list() for file in files]
+        found = [_Found(folder, *file) for folder, files in self._list() for file in files.items()]
         if not found:
             return "no files match yet"
-        folder, newest = max(found, key=lambda pair: _order(pair[1]))
+        folder, path, _ = max(found, key=_order)
         times = [self._settings.split.column] if self._settings.split else []
-        check_columns(open_file(folder, newest.path, self._settings), columns + times)
-        return f"{len(found):,} file{'s' * (len(found) > 1)}; the newest is {newest.path}"
+        check_columns(open_file(folder, path, self._settings), columns + times)
+        return f"{len(found):,} file{'s' * (len(found) > 1)}; the newest is {path}"
 
     def read(self, feed: Feed) -> None:
         """Record the rows that are new."""
+        new: dict[str, _Found] = {}
         prefix = feed.key("listed:")
-        found = {
-            f"{prefix}{file.path}:{file.stamp}": (folder, file)
-            for folder, files in self._list()
-            for file in files
-        }
+        for folder, files in self._list():
+            paths = {f"{prefix}{path}:{stamp}": path for path, stamp in files.items()}
+            for key in feed.monitor.unseen(list(paths)):
+                new[key] = _Found(folder, paths[key], files[paths[key]])
         refused = f":refused:{feed.baseline.geometry_id}:{self._conditions}"
-        new = feed.monitor.unseen(list(found))
-        if new:
-            new = [k.removesuffix(refused) for k in feed.monitor.unseen([k + refused for k in new])]
+        untried = feed.monitor.unseen([key + refused for key in new]) if new else []
         waited, self._waiting = self._waiting, set()
-        for key in sorted(new, key=lambda key: _order(found[key][1])):
+        for key in sorted((k.removesuffix(refused) for k in untried), key=lambda k: _order(new[k])):
             if feed.should_stop():
                 return
-            folder, file = found[key]
-            if not self._read_file(feed, folder, file, key, key + refused):
-                self._waiting.add(file.path)
-                if file.path not in waited and not feed.should_stop():
-                    log.info("%s: waiting for the rest of %s.", feed.monitor.name, file.path)
+            folder, path, _ = new[key]
+            if not self._read_file(feed, folder, path, key, key + refused):
+                self._waiting.add(path)
+                if path not in waited and not feed.should_stop():
+                    log.info("%s: waiting for the rest of %s.", feed.monitor.name, path)
 
-    def _read_file(self, feed: Feed, folder: Folder, file: Listed, seen: str, refused: str) -> bool:
+    def _read_file(self, feed: Feed, folder: Folder, path: str, seen: str, refused: str) -> bool:
         """Return False if the file is still being written."""
-        location, version = absolute(folder.url(file.path)), None
+        location, version = absolute(folder.url(path)), None
         try:
-            reading = FileReading(feed, self._settings, folder, file.path, seen)
+            reading = FileReading(feed, self._settings, folder, path, seen)
             try:
                 reading.run()
             finally:
@@ -88,7 +99,7 @@ class FileSource:
             )
         return True
 
-    def _list(self) -> Iterator[tuple[Folder, list[Listed]]]:
+    def _list(self) -> Iterator[tuple[Folder, dict[str, str]]]:
         for pattern in self._settings.files:
             with _reaching():
                 folder = open_folder(pattern, self._settings.storage_options)
@@ -106,8 +117,8 @@ def _reaching() -> Iterator[None]:
         raise SourceError(f"Cannot list the files: {error or type(error).__name__}") from None
 
 
-def _order(file: Listed) -> tuple[float, list[str | int]]:
+def _order(file: _Found) -> tuple[float, list[str | int]]:
     """Sort by time, and within a second by name, with part-2 before part-10."""
-    when = partition_time(partitions(file.path)) or int(file.modified or 0)
+    when = partition_time(partitions(file.path)) or stamp_time(file.stamp)
     parts = re.split(r"([0-9]+)", file.path)
     return when, [int(part) if index % 2 else part for index, part in enumerate(parts)]

@@ -7,7 +7,7 @@ import glob
 import os
 import re
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import IO, Any, NamedTuple, Protocol
 from urllib.parse import unquote
@@ -27,7 +27,7 @@ _MODIFIED_KEYS = ("LastModified", "mtime", "updated", "last_modified", "created"
 
 
 class Listed(NamedTuple):
-    """A file as a listing saw it. `stamp` changes whenever the file is written."""
+    """A file at one moment. Its `stamp`, ``modified:size:tag``, changes when it is written."""
 
     path: str
     size: int
@@ -35,11 +35,16 @@ class Listed(NamedTuple):
     stamp: str
 
 
+def stamp_time(stamp: str) -> int:
+    """Return when a file was modified, in whole seconds, or 0 if that is not known."""
+    return int(stamp.partition(":")[0]) // 10**9
+
+
 class Folder(Protocol):
     """The files that one pattern matches. A matched folder stands for every file under it."""
 
-    def files(self) -> list[Listed]:
-        """List the files that are neither hidden nor temporary."""
+    def files(self) -> dict[str, str]:
+        """Return the stamp of each file that is neither hidden nor temporary, by its path."""
 
     def look(self, path: str) -> Listed:
         """Describe a listed file as it is now."""
@@ -75,6 +80,11 @@ def _ignored(path: str, start: int) -> bool:
     return True
 
 
+def _local_stamp(info: os.stat_result) -> str:
+    # `cp -p` and rsync can replace a file and keep its size and mtime, but not its ctime.
+    return f"{info.st_mtime_ns}:{info.st_size}:{info.st_ctime_ns}"
+
+
 class _Local:
     # The standard library lists several times faster than fsspec's local file system.
 
@@ -85,39 +95,37 @@ class _Local:
         whole = _fixed_part(f"{self._pattern}/")
         self._named = len(whole)
 
-    def files(self) -> list[Listed]:
+    def files(self) -> dict[str, str]:
         try:
             # `glob` passes over a missing or forbidden folder in silence.
             os.scandir(self._root or "/").close()
         except (FileNotFoundError, NotADirectoryError):
             raise InputError(f"The folder {self._root} does not exist.") from None
-        return list(self._walk(glob.iglob(self._pattern, recursive=True), set()))  # noqa: PTH207
+        found: dict[str, str] = {}
+        self._walk(glob.glob(self._pattern, recursive=True), found, set())  # noqa: PTH207
+        return found
 
-    def _walk(self, paths: Iterator[str], visited: set[tuple[int, int]]) -> Iterator[Listed]:
+    def _walk(self, paths: Iterable[str], found: dict[str, str], visited: set[object]) -> None:
+        # Every file is met on every tick, so this makes no object for the collector to track.
         for path in paths:
             if _ignored(path.replace(os.sep, "/"), self._named):
                 continue
             try:
                 info = os.stat(path)  # noqa: PTH116
                 if stat.S_ISREG(info.st_mode):
-                    yield self._listed(path, info)
+                    found[path] = _local_stamp(info)
                 elif stat.S_ISDIR(info.st_mode) and (info.st_dev, info.st_ino) not in visited:
                     visited.add((info.st_dev, info.st_ino))
                     with os.scandir(path) as entries:
-                        yield from self._walk((entry.path for entry in entries), visited)
+                        self._walk([entry.path for entry in entries], found, visited)
             except OSError as error:
                 # A broken link is no file. Anything else is reported when reading it fails.
                 if error.errno not in (errno.ENOENT, errno.ELOOP):
-                    yield Listed(path, 0, None, "unreadable")
-
-    @staticmethod
-    def _listed(path: str, info: os.stat_result) -> Listed:
-        # `cp -p` and rsync can replace a file and keep its size and mtime, but not its ctime.
-        stamp = f"{info.st_size}:{info.st_mtime_ns}:{info.st_ctime_ns}"
-        return Listed(path, info.st_size, info.st_mtime, stamp)
+                    found[path] = "0:0:unreadable"
 
     def look(self, path: str) -> Listed:
-        return self._listed(path, os.stat(path))  # noqa: PTH116
+        info = os.stat(path)  # noqa: PTH116
+        return Listed(path, info.st_size, info.st_mtime, _local_stamp(info))
 
     def open(self, path: str) -> IO[bytes]:
         return open(path, "rb")  # noqa: PTH123
@@ -137,7 +145,7 @@ class _Remote:
         self._pattern = self._pattern.rstrip("/")
         self._prefix = url[: max(url.rfind(self._pattern), 0)]
 
-    def files(self) -> list[Listed]:
+    def files(self) -> dict[str, str]:
         self._fs.invalidate_cache()
         found: dict[str, dict[str, Any]] = self._fs.glob(self._pattern, detail=True)
         if not found:
@@ -146,11 +154,11 @@ class _Remote:
             for path in [path for path, info in found.items() if info["type"] == "directory"]:
                 found |= self._fs.find(path, detail=True)
         named = len(_fixed_part(f"{self._pattern}/"))
-        return [
-            self._listed(path, info)
+        return {
+            path: self._listed(path, info).stamp
             for path, info in found.items()
             if info["type"] == "file" and not path.endswith("/") and not _ignored(path, named)
-        ]
+        }
 
     def _reach(self) -> None:
         """Tell an empty prefix from a missing bucket or a refusal, which `glob` hides."""
@@ -170,8 +178,8 @@ class _Remote:
             modified = modified.timestamp()
         tag = info.get("ETag") or info.get("etag")
         # A listing and a look at one object give its time to different precisions.
-        when = int(modified) if tag and modified else modified
-        return Listed(path, info["size"], modified, f"{info['size']}:{when}:{tag}")
+        when = int(modified or 0) * 10**9 if tag else int((modified or 0) * 1e9)
+        return Listed(path, info["size"], modified, f"{when}:{info['size']}:{tag}")
 
     def look(self, path: str) -> Listed:
         self._fs.invalidate_cache()

@@ -166,8 +166,11 @@ class Worker:
         return self.stopping
 
     def _recorded(self, result: IngestResult | LabelResult) -> None:
-        if self._on_result:
-            self._on_result(self.name, result)
+        try:
+            if self._on_result:
+                self._on_result(self.name, result)
+        except OSError as error:  # A closed pipe or a full log disk is no fault of the source.
+            log.warning("%s: a result was recorded, but not printed: %s", self.name, error)
 
     def _fail(self, kind: Kind, message: str) -> None:
         failure = Failure(self.name, kind, message)

@@ -149,6 +149,16 @@ def test_a_monitor_without_a_baseline_holds_up_no_other(site):
     assert site.monitor.status().rows == 40
 
 
+def test_a_closed_output_stops_no_ingestion(site):
+    def closed(*_):
+        raise BrokenPipeError
+
+    for number in range(2):
+        site.write(f"{number}.csv", rows(40, number))
+    assert run_once(site.config, on_result=closed) == []
+    assert site.monitor.status().batches == 2
+
+
 def test_a_running_worker_meets_a_new_baseline(site):
     worker = site.worker()
     site.write("a.csv", rows(40))

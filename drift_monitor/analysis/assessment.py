@@ -42,8 +42,12 @@ class Thresholds:
             if not (isinstance(value, int | float) and 0 < value < math.inf):
                 raise InputError(f"Threshold {name!r} must be a positive number, not {value!r}.")
         for prefix in ("", "extrapolation_", "missing_values_"):
-            if getattr(self, f"{prefix}warning") > getattr(self, f"{prefix}alert"):
-                raise InputError(f"Threshold '{prefix}warning' must not exceed '{prefix}alert'.")
+            warning, alert = getattr(self, f"{prefix}warning"), getattr(self, f"{prefix}alert")
+            if warning > alert:
+                raise InputError(
+                    f"Threshold '{prefix}warning' must not exceed '{prefix}alert', but they are "
+                    f"{warning:g} and {alert:g}. Set both."
+                )
         for name in ("missing_direction_alert", "missing_values_alert", "chance"):
             if getattr(self, name) > 1:
                 raise InputError(f"Threshold {name!r} is a fraction: it must not exceed 1.")

@@ -80,8 +80,9 @@ class Reference:
         if not self.relations.functions.size:
             return np.zeros((len(rows.positions), 0))
         breaks = self.relations.breaks(rows.numeric, rows.codes)
-        if self.features.derived:  # A model's encoder turns an unseen level into a break.
-            breaks[np.any(rows.input_codes == self.features.input_levels, axis=1)] = 0
+        if self.features.derived:  # A model's encoder turns a null or a new level into a break.
+            codes = rows.input_codes
+            breaks[np.any((codes < 0) | (codes == self.features.input_levels), axis=1)] = 0
         return breaks
 
     def to_parts(self) -> tuple[dict[str, Any], Sums]:

@@ -8,6 +8,7 @@ from drift_monitor.analysis import wording
 from drift_monitor.analysis.assessment import Finding
 from drift_monitor.analysis.evidence import Evidence
 from drift_monitor.analysis.wording import count, listing
+from drift_monitor.core.arrays import Mask
 from drift_monitor.core.collapse import Collapse
 
 _MOST_NAMED = 10
@@ -48,13 +49,31 @@ def _unlikely(evidence: Evidence, column: int, share: float, tests: int) -> bool
     )
 
 
+def _exclusive(evidence: Evidence, column: int) -> Mask:
+    """Return the columns that are never nonzero beside this one, as a category's dummies are."""
+    geometry, training = evidence.reference.geometry, evidence.reference.moments
+    layout = geometry.layout
+    found = np.zeros(len(evidence.reference.features.names), dtype=bool)
+    if column < len(layout.centre):
+        offset = layout.centre / layout.scale
+        mean = training.mean[layout.numeric] + offset
+        product = training.covariance[1 + column, layout.numeric] + mean[column] * mean
+        counts = (geometry.low + offset > -1e-9) & (mean > 1e-9)
+        found[: len(mean)] = (np.abs(product) < 1e-9) & counts & counts[column]
+    return found
+
+
 def _stuck(evidence: Evidence, collapse: Collapse) -> Iterator[Loss]:
     reference = evidence.reference
     names, modal = reference.features.names, reference.profile.modal
-    for j in collapse.flat[collapse.flat < reference.geometry.layout.offsets[0]] - 1:
+    flat = collapse.flat[collapse.flat < reference.geometry.layout.offsets[0]] - 1
+    for j in flat:
         if _unlikely(evidence, j, modal[j], len(names)):
             value = wording.constant_value(reference, j, evidence.sum("lowest")[j])
-            yield f"{names[j]} is stuck at {value}", [j], reference.geometry.influence[j]
+            # While another dummy of its category still varies, a level is merely absent.
+            absent = np.delete(_exclusive(evidence, j), flat).any()
+            harm = 0.0 if absent else reference.geometry.influence[j]
+            yield f"{names[j]} is stuck at {value}", [j], harm
 
 
 def _levels(evidence: Evidence) -> Iterator[Loss]:
@@ -95,4 +114,6 @@ def _relations(evidence: Evidence, collapse: Collapse) -> Iterator[Loss]:
             # Tying columns moves the prediction as far as each has an effect and they were apart.
             apart = min(pull @ function / np.sum((function * training.spread) ** 2), 1)
             harm = max(explained, apart * geometry.influence[columns].min())
+            if len(columns) > 1 and _exclusive(evidence, columns[0])[columns[1:]].all():
+                harm = 0.0  # Dummies that add up to 1: a level is merely absent.
             yield f"{wording.relation(reference, function)} holds", columns, harm

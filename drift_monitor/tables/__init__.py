@@ -12,7 +12,6 @@ from drift_monitor.tables.limits import (
     MAX_UNSEEN_NAMES,
 )
 from drift_monitor.tables.opening import open_table
-from drift_monitor.tables.redaction import redact
 from drift_monitor.tables.schema import Column, Schema
 from drift_monitor.tables.table import Table, overflow_error, timed_batches
 from drift_monitor.tables.times import describe_value, to_timestamps
@@ -34,7 +33,6 @@ __all__ = [
     "map_blocks",
     "open_table",
     "overflow_error",
-    "redact",
     "timed_batches",
     "to_timestamps",
 ]

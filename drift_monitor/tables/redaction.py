@@ -53,5 +53,6 @@ def scrub(error: BaseException, location: str | None) -> str:
         shown = redact(location)
         for secret in sorted(re.findall(r"[^:@?&=#/'{}, ]{3,}", location), key=len, reverse=True):
             if secret not in shown:
-                text = text.replace(secret, "…").replace(unquote(secret), "…")
+                spellings = f"{re.escape(secret)}|{re.escape(unquote(secret))}"
+                text = re.sub(rf"(?<![^\W_])({spellings})(?![^\W_])", "…", text)
     return text.splitlines()[0][:300]

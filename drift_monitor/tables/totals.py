@@ -1,11 +1,12 @@
 """Recognises a row of totals under or above the data, which would count as one wild row."""
 
+import math
 import re
 from collections.abc import Sequence
 
 import numpy as np
 
-from drift_monitor.core.arrays import Matrix, Vector
+from drift_monitor.core.arrays import Vector
 
 LABEL = re.compile(
     r"(grand |sub-?)?(totals?|sum|summe|gesamt|gesamtergebnis|totale|totaal|итого|合计|合計):?",
@@ -19,6 +20,8 @@ COLUMNS = 4
 _TAIL_ROWS = 64
 # Notes or averages may follow a totals row.
 _LAST_ROWS = 4
+_TOLERANCE = 2e-5
+_COINCIDENCE = 1e-6
 
 
 class Totals:
@@ -54,17 +57,24 @@ class Totals:
         with np.errstate(all="ignore"):
             others = self.sums[:, None] - np.cumsum(cells, axis=1)
             others[:, -1] = self.sums - cells[:, -1]
-            fits = (np.abs(others - cells) < 2e-5 * np.abs(cells)) | (cells == 0)
-        for at in np.flatnonzero(fits.all(axis=0)).tolist():
-            row = self.rows - 1 - at if at < _LAST_ROWS else 0
-            numbers = np.arange(self.rows - self.tail.shape[1], self.rows)
-            if self._beyond_chance(cells[:, at], self.tail[:, numbers != row]):
+            fits = (np.abs(others - cells) < _TOLERANCE * np.abs(cells)) | (cells == 0)
+        for at in np.flatnonzero(fits.all(axis=0) & cells.any(axis=0)).tolist():
+            row, summed = self.rows - 1 - at, self.tail[:, : -1 - at]
+            if at == _LAST_ROWS:
+                row, summed = 0, self.tail[:, -(self.rows - 1) :]
+            # Columns with the same total may be copies, so they count once.
+            columns = {
+                total: part for total, part in zip(cells[:, at], summed, strict=True) if total
+            }
+            if math.prod(self._chance(*column) for column in columns.items()) < _COINCIDENCE:
                 return row
         return None
 
-    def _beyond_chance(self, total: Vector, neighbours: Matrix) -> bool:
-        """Sparse counts and round fractions do add up by chance."""
-        peak = np.abs(np.nan_to_num(neighbours)).max(axis=1)
-        towering = (peak > 0) & (np.abs(total) / 2 > peak)
-        telling = towering | (np.round(total, 1) != total)
-        return bool(telling.sum() >= 2 or (towering.all() and self.rows > 20))
+    def _chance(self, total: float, summed: Vector) -> float:
+        """Return how often data would hit the sum by chance: often, if it moves in coarse steps."""
+        values = np.unique(np.append(summed[np.isfinite(summed)], 0))
+        if len(values) == 1:
+            return 1
+        peak = np.abs(values).max()
+        chance = max(np.diff(values).min() / max(abs(total), peak), _TOLERANCE)
+        return float(chance / self.rows if abs(total) > 2 * peak else chance)

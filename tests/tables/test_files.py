@@ -20,7 +20,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from drift_monitor.errors import InputError, StoreError
-from drift_monitor.tables import Column, file_format, jsonlines, open_table, redact, sources
+from drift_monitor.tables import Column, file_format, jsonlines, open_table, sources
+from drift_monitor.tables.redaction import redact
 from tests.tables.reading import CITY, CLEAN, ROOMS, assert_houses, column, houses, infer, read
 
 
@@ -268,6 +269,7 @@ def test_a_url_keeps_its_secrets(save, web):
         for port, name, kind in cases:
             with pytest.raises(kind, match=f"http://127.0.0.1:{port}/{name}") as caught:
                 column(url(secret, port, name))
+            assert "…" not in str(caught.value)  # The user's name is also a part of "Cannot".
             assert secret not in "".join(traceback.format_exception(caught.value))
 
 

@@ -276,9 +276,12 @@ def test_pandas_reading_in_chunks_is_a_stream_and_no_file(save):
         assert column(chunks) == [1234.5, -0.25, 80, None, 700]
 
 
-def test_counts_that_add_up_by_chance_are_data():
-    frame = pd.DataFrame({"a": [0, 1, 0, 0, 0, 1], "b": [1, 0, 1, 0, 0, 2]})
-    assert len(read(frame, Schema(SIX.columns[:2])).numeric) == 6
+@pytest.mark.parametrize("scale", [1, 0.25, np.log(2)])
+def test_small_batches_that_add_up_by_chance_are_data(scale):
+    counts = np.random.default_rng(0).negative_binomial(1, 0.4, (100, 6, 2))
+    counts[:, -1] = counts[:, :-1].sum(axis=1)
+    for batch in counts:
+        assert len(read(batch * scale, Schema(SIX.columns[:2])).numeric) == 6
 
 
 def test_the_overflow_message_has_the_line(save):

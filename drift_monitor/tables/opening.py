@@ -111,7 +111,10 @@ def _from_memory(
     if isinstance(data, Mapping):
         return ColumnTable(name, options, list(data), [_column(v, name) for v in data.values()])
     if polars is not None and isinstance(data, polars.DataFrame | polars.LazyFrame):
-        data = (data.collect() if isinstance(data, polars.LazyFrame) else data).to_arrow(
+        frame = data.collect() if isinstance(data, polars.LazyFrame) else data
+        # Arrow has no 128-bit integers.
+        wide = {n: polars.Float64 for n, kind in frame.schema.items() if str(kind).endswith("128")}
+        data = (frame.cast(wide) if wide else frame).to_arrow(
             compat_level=polars.CompatLevel.newest()
         )
     if isinstance(data, pa.Table | pa.RecordBatch):

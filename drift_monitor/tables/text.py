@@ -15,7 +15,7 @@ from drift_monitor.tables.sources import Source
 
 # An undecodable byte becomes 0xFF, which is never UTF-8, so that the parser names its cell.
 _MARK_FAULTS = "drift_monitor.mark"
-codecs.register_error(_MARK_FAULTS, lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error(_MARK_FAULTS, lambda error: ("\udcff", error.end))
 
 
 def _as_utf8(stream: Any, encoding: str) -> Any:

@@ -53,6 +53,7 @@ CONTAINERS = {
     "polars lazy": lambda frame: pl.from_pandas(frame).lazy(),
     "polars categories": lambda frame: pl.from_pandas(frame).cast({"city": pl.Categorical}),
     "polars decimals": lambda frame: pl.from_pandas(frame).cast({"area": pl.Decimal(12, 2)}),
+    "polars wide integers": lambda frame: pl.from_pandas(frame).cast({"rooms": pl.Int128}),
     "Arrow": pa.table,
     "Arrow batch": pa.record_batch,
     "Arrow stream": lambda frame: pa.table(frame).to_reader(2),

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime
 from decimal import Decimal
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,6 +34,11 @@ _POSTGRES_WRITERS = sa.text("""
     )
 """)
 _WRITER_SECONDS = 1.0
+#: PostgreSQL's types that psycopg gives the same values for in binary as in text. An enum, for
+#: one, would come as bytes.
+_BINARY_TYPES = (
+    "bool int2 int4 int8 float8 numeric text varchar date timestamp timestamptz uuid json jsonb"
+)
 
 Census = tuple[int, str]
 
@@ -101,6 +107,8 @@ class Rows:
         probe = sa.select(sa.text("*")).select_from(self._source).where(sa.false())
         with connection.execute(probe) as result:
             self.columns = list(result.keys())
+            if connection.dialect.driver == "psycopg":
+                _prefer_binary(connection, {column[1] for column in result.cursor.description})
         if len(set(self.columns)) < len(self.columns):
             raise InputError("The query gives two columns the same name. Rename one with AS.")
         self.cursor = self.named(settings.cursor, "cursor")
@@ -180,7 +188,8 @@ class Rows:
         size = max(_VALUES_PER_FETCH // len(columns), 100)
         with self._connection.execute(statement.execution_options(yield_per=size)) as result:
             for rows in result.partitions(size):
-                yield list(zip(*rows, strict=True))
+                values = list(chain.from_iterable(rows))  # Faster than zip(*rows).
+                yield [values[first :: len(columns)] for first in range(len(columns))]
 
     def _select(self, span: Span, *columns: Any) -> sa.Select[Any]:
         statement = sa.select(*columns).select_from(self._source).where(self._within(span))
@@ -199,6 +208,18 @@ class Rows:
             if value is not None
         ]
         return sa.and_(cursor.is_not(None), *bounds)
+
+
+def _prefer_binary(connection: sa.Connection, types: set[Any]) -> None:
+    """Stream rows in PostgreSQL's binary format, which is four times as fast for numbers."""
+    from psycopg import ServerCursor, postgres, pq
+
+    def choose(_: object, cursor: object, *__: object) -> None:
+        if isinstance(cursor, ServerCursor):
+            cursor.format = pq.Format.BINARY
+
+    if types <= {postgres.types[name].oid for name in _BINARY_TYPES.split()}:
+        sa.event.listen(connection, "before_cursor_execute", choose)
 
 
 def to_arrow(values: Sequence[Any]) -> pa.Array:

@@ -130,6 +130,20 @@ def test_rows_in_any_order_within_the_lookback(site, database, cursor, keyless):
     site.assert_counted(*database.frames)
 
 
+def test_a_column_that_becomes_an_enum_gives_the_same_rows(site, postgres):
+    """Before the change rows come in binary, and after it as text."""
+    database = Database(postgres)
+    site.configure(database.source("at", keyless=True))
+    database.insert(range(50))
+    assert site.clean_tick() == [50]
+    database.insert(range(50, 90))
+    database.execute(sa.text("CREATE TYPE town AS ENUM ('Bergen', 'Oslo', 'Tromsø')"))
+    change = f"ALTER TABLE {database.table.name} ALTER city TYPE town USING CAST(city AS town)"
+    database.execute(sa.text(change))
+    assert site.clean_tick() == [40]
+    site.assert_counted(*database.frames)
+
+
 def test_updates_and_deletions_are_not_new_rows(site, database):
     site.configure(database.source("at", keyless=True))
     database.insert(range(60), minutes=range(60))

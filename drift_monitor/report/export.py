@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING
 
 from drift_monitor.analysis.files import replacing
 from drift_monitor.errors import InputError
+from drift_monitor.tracking.spreadsheet import as_text
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 def write_page(path: Path, page: str) -> None:
@@ -26,15 +25,11 @@ def is_report(path: Path) -> bool:
 
 
 def _as_text(value: object) -> object:
-    """Put an apostrophe before text that a spreadsheet would run. Numbers need none."""
-    if not (isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS)):
-        return value
-    return value if value[0] == "-" and value[1:].replace(".", "", 1).isdecimal() else f"'{value}"
+    return as_text(value) if isinstance(value, str) else value
 
 
 def writer_for(path: Path) -> Callable[[pd.DataFrame], None]:
     """Return the function that saves a frame at ``path``, so that a bad name is refused early."""
-
     kind = path.suffix.lower()
     if kind not in (".csv", ".parquet"):
         raise InputError(f"Cannot write {path}: the name must end in .csv or .parquet.")
@@ -45,6 +40,6 @@ def writer_for(path: Path) -> Callable[[pd.DataFrame], None]:
                 frame.to_parquet(temporary, index=False)
             else:  # Without the byte order mark, Excel misreads accents.
                 text = frame.astype(object).map(_as_text).rename(columns=_as_text)
-                text.to_csv(temporary, index=False, encoding="utf-8-sig")
+                text.to_csv(temporary, index=False, lineterminator="\r\n", encoding="utf-8-sig")
 
     return write

@@ -37,7 +37,7 @@ class Tile(NamedTuple):
     reliable: bool = True
 
 
-def render_report(status: Values, timeline: Timeline, baseline: Values, **_: object) -> str:
+def render_report(status: Values, timeline: Timeline, baseline: Values) -> str:
     """Return the page for a monitor. Its size and cost do not grow with the monitor's history.
 
     ``status`` and ``baseline`` are ``to_dict()`` values.

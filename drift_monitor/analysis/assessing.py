@@ -107,8 +107,9 @@ def _project(evidence: Evidence, noise: NoiseModel) -> tuple[Projection, Ols]:
         geometry,
         noise,
         section("noise", evidence.summary.sums),
-        rows=evidence.rows,
-        estimation_error=estimation,
+        batch=evidence.moments,
+        training=evidence.reference.moments,
+        persistence=evidence.reference.profile.persistence,
         leverage=leverage,
         chance=evidence.thresholds.chance,
     )

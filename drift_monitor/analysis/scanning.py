@@ -86,7 +86,7 @@ class Scan:
         while used:
             weights, numeric, codes = self._sample.draw(size)
             weights = weights * (used / weights.sum())
-            scored = score_sample(geometry, noise, geometry.rows(numeric, codes), weights)
+            scored = score_sample(noise, geometry.rows(numeric, codes), weights)
             sums = self._sums | prefixed("noise", scored)
             shortfall = sampling_error(scored) / SAMPLING_ERROR
             if shortfall <= 1 or size >= min(used, self._sample.size):

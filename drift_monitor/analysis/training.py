@@ -16,7 +16,8 @@ from drift_monitor.core.geometry import Geometry, initial_geometry
 from drift_monitor.core.layout import slot_offsets
 from drift_monitor.core.least_squares import Factor, Solution
 from drift_monitor.core.moments import mean_moments, moment_sums
-from drift_monitor.core.noise import NoiseModel, fit_noise, sample_size
+from drift_monitor.core.noise import NoiseModel
+from drift_monitor.core.noise_learning import fit_noise, sample_size
 from drift_monitor.core.relations import Relations, training_relations
 from drift_monitor.core.sampling import Reservoir, uniform
 from drift_monitor.core.sandwich import SELF_FITTED

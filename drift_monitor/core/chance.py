@@ -1,8 +1,11 @@
 """Whether a count could be chance, given what training showed."""
 
 import math
+from statistics import NormalDist
 
 import numpy as np
+
+from drift_monitor.core.arrays import Vector
 
 
 def tail(count: float, rows: float, known: float, known_rows: float) -> float:
@@ -39,3 +42,14 @@ def independent_rows(rows: float, persistence: float) -> float:
     """Return how many independent rows ``rows`` are worth, at this lag-1 autocorrelation."""
     persistence = min(max(persistence, 0.0), 1.0)
     return max(1.0, rows * (1 - persistence) / (1 + persistence))
+
+
+def lag_correlation(values: Vector) -> float:
+    """Return the lag-1 autocorrelation, or 0 if it is negative or the values do not vary."""
+    centred = values - values.mean()
+    return max(float(centred[1:] @ centred[:-1]) / (float(centred @ centred) or 1), 0.0)
+
+
+def deviations(chance: float) -> float:
+    """Return how many standard deviations a normal value exceeds its mean by, this often."""
+    return -NormalDist().inv_cdf(min(chance, 0.5))

@@ -49,6 +49,11 @@ class Geometry:
         return self.layout.to_standard() @ (self.directions[:, :rank] / self.singular[:rank])
 
     @cached_property
+    def null_functions(self) -> Matrix:
+        """The functions (basic, d − rank) that were zero on every training row."""
+        return self.layout.to_standard() @ self.directions[:, self.rank :]
+
+    @cached_property
     def effects(self) -> Vector:
         """The prediction, as a function of the basic coordinates."""
         return self.layout.to_standard() @ self.coefficients
@@ -112,7 +117,7 @@ class Geometry:
         width = len(self.coefficients)
         blind = np.zeros((layout.offsets[-1], width + len(layout.levels)))
         standard = layout.standard_coefficients(np.eye(width))
-        blind[:, :width] = (layout.to_standard() @ null) @ (null.T @ standard)
+        blind[:, :width] = self.null_functions @ (null.T @ standard)
         unseen = layout.offsets[1:] - 1
         blind[unseen, :width] -= layout.to_raw()[unseen]
         blind[unseen, width + np.arange(len(unseen))] = 1

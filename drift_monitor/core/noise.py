@@ -1,76 +1,121 @@
-"""The noise and departure model: E[z² | x] for any row."""
+"""The noise and departure model: E[z² | x] for any row, in units of the training MSE.
 
-from dataclasses import dataclass, replace
+A residual is a departure r(x) from the fitted model, plus noise of variance v(x). Both are
+regressions on the features of :mod:`noise_basis`, learnt in training and then from labels.
+"""
+
+from dataclasses import dataclass, field, fields
+from typing import Any
 
 import numpy as np
 
 from drift_monitor.core.arrays import Matrix, Sums, Vector
 from drift_monitor.core.geometry import Geometry, Rows
-from drift_monitor.core.sandwich import corrected
+from drift_monitor.core.noise_basis import Basis, Features
+from drift_monitor.core.noise_fits import Departure, Variance
 
-_KNOTS = np.linspace(0, 1, 17)
+NOISE, DEPARTURE, ESTIMATION, UNKNOWN = range(4)
 
-
-def sample_size(geometry_width: int) -> int:
-    """Return how many training rows :func:`fit_noise` wants, for this many design columns."""
-    return 8192 if geometry_width < 200 else 4096
+# What nobody knows errs alike in all of a batch's rows. The batch's error is then one draw of a
+# square, whose median is about half its mean.
+_TYPICAL = 0.5
+_BEYOND = 0.75
+#: A model that missed this much of the MSE in training is not trusted to stay linear beyond it.
+_CURVED = 0.01
+_LARGEST = 1e100
+_RECORDS: dict[str, Any] = {"basis": Basis, "departure": Departure, "variance": Variance}
 
 
 @dataclass(frozen=True)
 class NoiseModel:
-    """A log-linear model of the noise, in ranks of the columns and of the prediction."""
+    """The two regressions, and what training and labels showed beside them.
+
+    From training: ``curvature`` is the mean of r², ``kurtosis`` the variance of noise² / v,
+    ``persistence`` the residuals' lag-1 autocorrelation, and ``spread`` the variance among rows of
+    the capped error. ``responses`` and ``level_responses`` are explained in :mod:`blame`.
+
+    From labels: ``bias`` is added to r, and ``level`` multiplies noise and departure.
+    ``unlabelled`` and ``unseen`` are the shares of the estimation error and of unseen levels'
+    error that the regressions have not taken over.
+    """
 
     version: int
-    grids: Matrix
-    theta: Vector
+    basis: Basis
+    departure: Departure
+    variance: Variance
+    curvature: float
+    kurtosis: float
+    persistence: float
+    level: float
+    spread: float = 0.0
+    responses: Matrix = field(default_factory=lambda: np.zeros((0, 0)))
+    level_responses: Vector = field(default_factory=lambda: np.zeros(0))
+    bias: float = 0.0
+    unlabelled: float = 1.0
+    unseen: float = 1.0
 
     def to_arrays(self) -> Sums:
-        return {"version": np.array(self.version), "grids": self.grids, "theta": self.theta}
+        """Return the model as named arrays."""
+        arrays = {}
+        for prefix, record in [("", self), *((f"{n}/", getattr(self, n)) for n in _RECORDS)]:
+            names = (f.name for f in fields(record) if f.name not in _RECORDS)
+            arrays |= {prefix + name: np.asarray(getattr(record, name)) for name in names}
+        return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Sums) -> "NoiseModel":
-        return cls(int(arrays["version"]), arrays["grids"], arrays["theta"])
+        """Invert :meth:`to_arrays`."""
+        records: dict[str, dict[str, Any]] = {}
+        for path, array in arrays.items():
+            record, _, name = path.rpartition("/")
+            records.setdefault(record, {})[name] = array if array.ndim else array.item()
+        return cls(**records[""], **{n: kind(**records[n]) for n, kind in _RECORDS.items()})
 
 
-def _values(rows: Rows) -> Matrix:
-    return np.vstack([rows.numeric.T, rows.prediction])
+@dataclass(frozen=True)
+class RowErrors:
+    """``parts`` (4, n) add up to each row's error. ``guessed`` is what rests on no training row."""
+
+    parts: Matrix
+    guessed: Vector
 
 
-def _features(grids: Matrix, rows: Rows) -> Matrix:
-    scores = (_KNOTS - 0.5) * 12**0.5
-    ranks = np.array([np.interp(v, g, scores) for v, g in zip(_values(rows), grids, strict=True)])
-    return np.vstack([np.ones(ranks.shape[1]), ranks, ranks**2 / 2 - 0.5]).T
+@np.errstate(over="ignore", invalid="ignore")
+def modelled(geometry: Geometry, noise: NoiseModel, features: Features) -> RowErrors:
+    """Return noise and departure alone: the parts that the regressions give."""
+    mean, doubt = noise.departure.predict(features.departure)
+    beyond = np.log1p(features.beyond**2 / geometry.training_mse)
+    guessed = _TYPICAL * noise.level * doubt + _BEYOND * min(noise.curvature / _CURVED, 1) * beyond
+    parts = np.zeros((4, len(mean)))
+    parts[NOISE] = noise.level * noise.variance.predict(features.variance)
+    parts[DEPARTURE] = noise.level * (mean + noise.bias) ** 2 + guessed
+    return RowErrors(np.fmin(parts, _LARGEST), np.fmin(guessed, _LARGEST))
 
 
-def fit_noise(geometry: Geometry, rows: Rows, residuals: Vector, weights: Vector) -> NoiseModel:
-    """Learn from a uniform sample of training rows. ``weights`` are precisions of mean 1."""
+@np.errstate(over="ignore", invalid="ignore")
+def relative_errors(noise: NoiseModel, rows: Rows, features: Features | None = None) -> RowErrors:
+    """Return all four parts of each row's error."""
+    geometry = rows.geometry
+    errors = modelled(geometry, noise, features or noise.basis.features(rows))
     if not geometry.held_out:
-        residuals = corrected(residuals, weights * rows.leverage, 0.5, sigma2=geometry.sigma2)
-    target = np.maximum(residuals**2 / geometry.training_mse, 1e-6)
-    grids = np.quantile(_values(rows), _KNOTS, axis=1).T
-    features = _features(grids, rows)
-    prior = np.r_[0, np.full(features.shape[1] - 1, 100.0)]
-    inverse = np.linalg.inv(features.T @ features + np.diag(prior))
-    theta = np.r_[np.log(target.mean()), np.zeros(len(prior) - 1)]
-    for _ in range(12):
-        step = inverse @ (features.T @ (target * np.exp(-features @ theta) - 1) - prior * theta)
-        theta += step / max(1, np.abs(features @ step).max())
-    return NoiseModel(0, grids, theta)
+        sandwich = np.einsum("ij,ij->i", rows.whitened @ geometry.meat, rows.whitened)
+        scale = noise.unlabelled / geometry.n / geometry.training_mse
+        errors.parts[ESTIMATION] = np.fmin(scale * np.abs(sandwich), _LARGEST)
+    unknown = (rows.codes == geometry.layout.levels) @ unseen_level_errors(geometry, noise)
+    if geometry.rank < len(geometry.coefficients):
+        # A direction that training lacks is taken to matter as much as the average one.
+        moved = geometry.layout.apply(geometry.null_functions, rows.numeric, rows.codes)
+        worth = geometry.influence.mean() / geometry.training_mse
+        unknown += _TYPICAL * np.log1p(worth * np.einsum("ij,ij->i", moved, moved))
+    errors.parts[UNKNOWN] = np.fmin(unknown, _LARGEST)
+    return errors
 
 
-def learn(geometry: Geometry, noise: NoiseModel, rows: Rows, residuals: Vector) -> NoiseModel:
-    """Return the model after a uniform sample of labelled rows."""
-    ratio = np.mean(residuals**2) / row_errors(geometry, noise, rows).sum(axis=1).mean()
-    theta = noise.theta.copy()
-    theta[0] += np.log(max(ratio, 1e-3)) * len(residuals) / (len(residuals) + 200)
-    return replace(noise, version=noise.version + 1, theta=theta)
+def unseen_level_errors(geometry: Geometry, noise: NoiseModel) -> Vector:
+    """Return, per categorical, the error of a new level that is like a known one."""
+    return _TYPICAL * noise.unseen * geometry.influence[len(geometry.low) :] / geometry.training_mse
 
 
 def row_errors(geometry: Geometry, noise: NoiseModel, rows: Rows) -> Matrix:
-    """Return each row's noise, departure, estimation error and unknown part: (n, 4)."""
-    errors = np.zeros((len(rows.numeric), 4))
-    errors[:, 0] = geometry.training_mse * np.exp(_features(noise.grids, rows) @ noise.theta)
-    if not geometry.held_out:
-        errors[:, 2] = np.sum((rows.whitened @ geometry.meat) * rows.whitened, axis=1) / geometry.n
-    errors[:, 3] = (rows.codes == geometry.layout.levels) @ geometry.influence[len(geometry.low) :]
-    return errors
+    """Return each row's noise, departure, estimation error and unknown part: (n, 4), as an MSE."""
+    return relative_errors(noise, rows).parts.T * geometry.training_mse

@@ -1,41 +1,72 @@
 """From scored rows to a projected error, with its interval."""
 
+import math
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 
+from drift_monitor.core import chance as odds
 from drift_monitor.core.arrays import Sums, Vector
+from drift_monitor.core.blame import blame
 from drift_monitor.core.geometry import Geometry, Rows
-from drift_monitor.core.noise import NoiseModel, row_errors
+from drift_monitor.core.moments import Moments
+from drift_monitor.core.noise import (
+    NOISE,
+    UNKNOWN,
+    NoiseModel,
+    relative_errors,
+)
+
+#: A row counts for at most this many times the training MSE in the floor. A higher cap is
+#: used only when the floor reaches a tenth of it, which a few rows cannot bring about.
+CAPS = np.array([10, 100, 1e3, 1e4])
+_Z90 = 1.645
 
 
 @dataclass(frozen=True)
 class Projection:
-    """``parts`` are noise, departure, estimation and unknown. ``blame`` weighs the columns."""
+    """``parts`` are noise, departure, estimation and unknown. ``blame`` weighs the columns.
+
+    ``floor`` is a lower bound on the error of rows like these, which neither chance nor a few wild
+    rows can raise. ``from_labels`` says that labels, and not the inputs, show most of the rise.
+    """
 
     mse: float
     parts: Vector
     interval: tuple[float, float]
     floor: float
     blame: Vector
+    from_labels: bool
 
 
-def score_sample(geometry: Geometry, noise: NoiseModel, rows: Rows, weights: Vector) -> Sums:
-    """Return additive sums over rows that each stand for ``weights`` rows."""
-    errors = row_errors(geometry, noise, rows)
-    capped = np.minimum(errors.sum(axis=1) / geometry.training_mse, 10)
+def score_sample(noise: NoiseModel, rows: Rows, weights: Vector) -> Sums:
+    """Return additive sums over rows that each stand for ``weights`` rows.
+
+    They are in units of the training MSE. "totals" holds the weights, the guessed error, the
+    variance of z² given x, and the variance that comes from scoring only these rows.
+    """
+    errors = relative_errors(noise, rows)
+    parts, totals = errors.parts, errors.parts.sum(axis=0)
+    capped = np.minimum(totals, CAPS[:, None])
+    luck = parts[NOISE] * (noise.kurtosis * parts[NOISE] + 4 * (totals - parts[NOISE]))
+    deviations = totals - weights @ totals / weights.sum()
     return {
-        "weight": np.array(weights.sum()),
-        "parts": weights @ errors,
-        "capped": np.array([weights @ capped, weights @ capped**2]),
-        "blame": np.r_[weights @ (rows.numeric**2 - 1), np.zeros(rows.codes.shape[1])],
+        "parts": parts @ weights,
+        "capped": np.array([capped @ weights, capped**2 @ weights]),
+        "totals": np.array(
+            [
+                weights.sum(),
+                weights @ errors.guessed,
+                weights @ luck,
+                (weights * np.maximum(weights - 1, 0)) @ deviations**2,
+            ]
+        ),
     }
 
 
 def sampling_error(sums: Sums) -> float:
     """Return the relative standard error that sampling rows adds to the projection."""
-    return 0.0
+    return float(np.sqrt(sums["totals"][-1]) / sums["parts"].sum())
 
 
 def project(
@@ -43,18 +74,66 @@ def project(
     noise: NoiseModel,
     sums: Sums,
     *,
-    rows: int,
-    estimation_error: float,
+    batch: Moments,
+    training: Moments,
+    persistence: Vector,
     leverage: float,
     chance: float,
 ) -> Projection:
-    """Project the MSE of ``rows`` rows. ``chance`` is how often ``floor`` may be too high."""
-    parts = sums["parts"] / sums["weight"]
-    parts[2] = 0 if geometry.held_out else estimation_error
-    mse = float(parts.sum())
-    spread = np.exp(1.645 * np.sqrt(2 / rows + 0.04))
-    mean, square = sums["capped"] / sums["weight"]
-    margin = -NormalDist().inv_cdf(min(chance, 0.5)) * np.sqrt(max(square - mean**2, 0) / rows)
-    floor = (mean - margin) * geometry.training_mse
-    blame = geometry.influence * sums["blame"] / sums["weight"]
-    return Projection(mse, parts, (mse / spread, mse * spread), floor, blame)
+    """Project the MSE of a batch. ``chance`` is how often ``floor`` may be too high."""
+    weight = float(sums["totals"][0])
+    parts, unit = sums["parts"] / weight, geometry.training_mse
+    total = float(parts.sum())
+    reach = math.exp(_Z90 * _log_deviation(geometry, noise, sums, batch.rows, leverage))
+    shares, unexplained = blame(geometry, noise, parts, batch, training)
+    return Projection(
+        total * unit,
+        parts * unit,
+        (total * unit / reach, total * unit * reach),
+        unit * _floor(geometry, noise, sums["capped"] / weight, batch.rows, persistence, chance),
+        shares,
+        noise.version > 0 and unexplained > (total - 1) / 2,
+    )
+
+
+def _log_deviation(
+    geometry: Geometry, noise: NoiseModel, sums: Sums, rows: int, leverage: float
+) -> float:
+    """Return the standard deviation of log(realised / projected MSE).
+
+    The luck of these rows, of training's and of the sample are calculated. The weights of the
+    other terms, which say how wrong the model itself tends to be, were fitted to the development
+    scenarios of the accuracy benchmark.
+    """
+    weight, guessed, luck, _ = sums["totals"]
+    total = sums["parts"].sum()
+    variance = (
+        math.log1p(luck / total * weight / total / rows)
+        + math.log1p(noise.kurtosis / geometry.n)
+        + sampling_error(sums) ** 2
+        + 0.003
+        + 0.7 * guessed / total
+        + 2 * sums["parts"][UNKNOWN] / total
+        + 0.06 * math.log(max(leverage / max(geometry.rank, 1), 1))
+        + 0.09 * abs(math.log(total / weight))
+        + 1.7 * noise.persistence
+    )
+    return math.sqrt(variance)
+
+
+def _floor(
+    geometry: Geometry,
+    noise: NoiseModel,
+    capped: Vector,
+    rows: int,
+    persistence: Vector,
+    chance: float,
+) -> float:
+    """Return the mean capped error, less what the luck of these rows and training's explains."""
+    mean, square = capped
+    persistent = min(float(persistence[noise.basis.columns].max(initial=0)), 0.9)
+    independent = [odds.independent_rows(size, persistent) for size in (rows, geometry.n)]
+    variance = np.maximum(square - mean**2, 0) / rows
+    variance += noise.spread * (1 / independent[0] - 1 / rows + 1 / independent[1])
+    floors = mean - odds.deviations(chance) * np.sqrt(variance)
+    return float(floors[floors >= CAPS / 10].max(initial=floors[0]))

@@ -47,14 +47,18 @@ def projected_error(
         )
         return
     severity: Severity = "alert" if floor >= limits.alert else "warning"
+    told += f" (RMSE {figure(projection.mse**0.5)} against {figure(evidence.mse**0.5)})"
+    if projection.from_labels:
+        advice = "mostly from errors that late labels showed. Refit on recent rows."
+        yield Finding("projected_error", severity, [], f"{told}, {advice}")
+        return
     why = listing([f"{cause.column} ({cause.share:.0%})" for cause in main])
     yield Finding(
         "projected_error",
         severity,
         columns,
-        f"{told} (RMSE {figure(projection.mse**0.5)} against {figure(evidence.mse**0.5)})"
-        f"{f', mostly from {why}' if why else ''}. Check those inputs; if they are right, label "
-        "recent rows and refit.",
+        f"{told}{f', mostly from {why}' if why else ''}. Check those inputs; if they are right, "
+        "label recent rows and refit.",
     )
 
 

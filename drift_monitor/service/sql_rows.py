@@ -145,8 +145,8 @@ class Rows:
         """
         total = sa.func.sum(self._cursor % 1_000_003) if checksum else sa.null()
         statement = self._select(span, sa.func.count(), sa.func.min(self._cursor), total)
-        count, *figures = self._connection.execute(statement).one()
-        return count, xxhash.xxh3_64_hexdigest(repr(figures).encode())
+        figures: list[Any] = list(self._connection.execute(statement).one())
+        return figures[0], xxhash.xxh3_64_hexdigest(repr(figures[1:]).encode())
 
     def without_cursor(self) -> bool:
         """Tell whether some row's cursor is null."""

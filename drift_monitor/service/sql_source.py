@@ -61,7 +61,8 @@ class Watch:
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Watch:
         ends = {end: decode(stored[end]) for end in ("top", "floor", "guard")}
-        return cls(**stored | ends | {name: tuple(stored[name]) for name in ("at_top", "recent")})
+        censuses = {name: tuple(stored[name]) for name in ("at_top", "recent")}
+        return cls(**{**stored, **ends, **censuses})
 
     def recounted(self, rows: Rows) -> Watch:
         """Return the same watch with the censuses as they are now."""
@@ -267,7 +268,7 @@ def _from_first_new(rows: Rows, span: Span, top: Any, key: list[str], memory: Me
     counted = memory.counted(span.at_least)
     for batch, cursors in rows.keys(span._replace(at_most=top), key):
         if not (known := counted.claim(identities(batch, key))).all():
-            return Span(at_least=cursors[known.argmin()])
+            return Span(at_least=cursors[int(known.argmin())])
     return Span(above=top)
 
 

@@ -105,13 +105,14 @@ class Worker:
                 if self.settings.no_data_after and not self.stopping:
                     self.monitor.check_silence(self.settings.no_data_after)
             vitals.deliveries_owed = self.monitor.flush(wait=wait)
-            vitals.cut_off_since = None
+            cut_off_since = None
         except Exception as error:
             self._fail(*self.explain(error))
-            vitals.cut_off_since = vitals.cut_off_since or started
+            cut_off_since = vitals.cut_off_since or started
         if vitals.failing and all(failure.kind == "skipped" for failure in self._failures):
             log.info("%s: working again.", self.name)
         vitals.failures, vitals.tick_seconds = self._failures, time.monotonic() - started
+        vitals.cut_off_since = cut_off_since
         vitals.failed_ticks += vitals.failing
         vitals.last_success = vitals.last_success if vitals.failing else time.time()
         vitals.ticks, vitals.progress = vitals.ticks + 1, None

@@ -232,6 +232,19 @@ def test_of_two_workers_with_the_same_rows_one_counts_them(site, sqlite):
     site.assert_counted(*sqlite.frames)
 
 
+def test_labels_that_are_filled_in_later(site, sqlite):
+    sqlite.insert(range(200), frame=houses(200, 5).assign(price=None))
+    query = f"SELECT * FROM {sqlite.table.name} WHERE price IS NOT NULL"
+    site.configure(sqlite.source("id"), labels={"sql": sqlite.url, "query": query, "cursor": "id"})
+    assert site.clean_tick() == [200]
+    columns = sqlite.table.c
+    for chosen, count in ((columns.id >= 120, 80), (columns.id < 120, 120)):
+        sqlite.execute(sqlite.table.update().where(chosen).values(price=60 + 2 * columns.area))
+        assert site.clean_tick() == [count]
+    assert site.clean_tick() == []
+    assert site.monitor.status().rows == 200
+
+
 def test_a_bad_value_loses_nothing(site, sqlite):
     site.configure(sqlite.source("id"))
     sqlite.insert(range(50))

@@ -31,8 +31,9 @@ class NoiseModel:
     """The two regressions, and what training and labels showed beside them.
 
     From training: ``curvature`` is the mean of r², ``kurtosis`` the variance of noise² / v,
-    ``persistence`` the residuals' lag-1 autocorrelation, and ``spread`` the variance among rows of
-    the capped error. ``responses`` and ``level_responses`` are explained in :mod:`blame`.
+    ``persistence`` the residuals' lag-1 autocorrelation, and ``spread`` and ``spread_persistence``
+    the variance and autocorrelation of the rows' capped errors. ``responses`` and
+    ``level_responses`` are explained in :mod:`blame`.
 
     From labels: ``bias`` is added to r, and ``level`` multiplies noise and departure.
     ``unlabelled`` and ``unseen`` are the shares of the estimation error and of unseen levels'
@@ -48,6 +49,7 @@ class NoiseModel:
     persistence: float
     level: float
     spread: float = 0.0
+    spread_persistence: float = 0.0
     responses: Matrix = field(default_factory=lambda: np.zeros((0, 0)))
     level_responses: Vector = field(default_factory=lambda: np.zeros(0))
     bias: float = 0.0

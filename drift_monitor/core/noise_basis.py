@@ -44,7 +44,7 @@ class Features:
 class Basis:
     """``columns`` are the design columns that matter, and ``levels`` (2, l) the categorical and
     the code of each level that has a feature of its own. The first ``numerics`` inputs are numeric.
-    Outside training's range, a ``faint`` input is read as its mean.
+    Outside training's range, a ``faint`` input is read as what the others predict of it.
 
     ``centre`` and ``scale`` standardise the inputs, then centre the levels; ``whitener`` makes
     them orthonormal. ``grid`` holds quantiles of each input and of the squared whitened length,
@@ -85,6 +85,12 @@ class Basis:
         shared_by = np.bincount(groups)[groups] * np.where(groups >= HINGES, len(self.columns), 1)
         return np.asarray(shared_by**-0.5)
 
+    @cached_property
+    def _faint_residuals(self) -> Matrix:
+        """The functions that give each faint input less its regression on all the others."""
+        own = self.whitener[:, self.faint]
+        return np.asarray((own / np.maximum(np.sum(own**2, axis=0), _TIE)).T @ self.whitener)
+
     def features(self, rows: Rows) -> Features:
         """Return the features of some rows."""
         geometry = rows.geometry
@@ -93,7 +99,8 @@ class Basis:
         values, count = self._values(rows), len(self.scale)
         inputs, levels = values[:count], values[count:]
         faint, grid = inputs[self.faint], self.grid[self.faint]
-        inputs[self.faint] *= (faint > grid[:, :1] - _TIE) & (faint < grid[:, -1:] + _TIE)
+        strayed = (faint < grid[:, :1] - _TIE) | (faint > grid[:, -1:] + _TIE)
+        inputs[self.faint] -= strayed * (self._faint_residuals @ values)
         linear = np.vstack([np.ones(len(beyond)), self.whitener @ values])
         unseen = np.any(rows.codes == geometry.layout.levels, axis=1)
 
@@ -132,8 +139,8 @@ def learn_basis(rows: Rows, residuals: Vector) -> Basis:
     basis = Basis(columns, faint, levels, centre, scale, empty, empty, empty, empty, numerics)
 
     values, size = basis._values(rows), len(residuals)
-    variances, directions = np.linalg.eigh(values @ values.T / size)
-    whitener = (directions[:, variances > 1e-8] / np.sqrt(variances[variances > 1e-8])).T
+    least = max(0.05, _FAINT * rows.geometry.training_mse / scale[-1] ** 2)
+    whitener = _whitener(values @ values.T / size, count - 1, least)
     linear = np.vstack([np.ones(size), whitener @ values])
     ordered = np.sort(np.vstack([values[:count], np.sum(linear**2, axis=0)]), axis=1)
     grid = ordered[:, np.rint(_GRID * (size - 1)).astype(np.intp)]
@@ -141,6 +148,20 @@ def learn_basis(rows: Rows, residuals: Vector) -> Basis:
     basis = replace(basis, whitener=whitener, grid=grid, ranks=ranks)
     bends = basis._bends(values[:count], np.zeros(size))
     return replace(basis, linear_part=bends @ linear.T / size)
+
+
+def _whitener(covariance: Matrix, prediction: int, least: float) -> Matrix:
+    """Return W with W C Wᵀ = I, for the inputs and levels.
+
+    The prediction counts only if it adds a variance of ``least`` to the others. Less than that
+    comes from the columns that do not matter, and whitening would magnify them.
+    """
+    others = np.arange(len(covariance)) != prediction
+    variances, directions = np.linalg.eigh(covariance * np.outer(others, others))
+    whitener = (directions[:, variances > 1e-8] / np.sqrt(variances[variances > 1e-8])).T
+    own = ~others - (whitener @ covariance[prediction]) @ whitener
+    added = own @ covariance @ own
+    return np.vstack([whitener, own / np.sqrt(added)]) if added > least else whitener
 
 
 def _column_values(rows: Rows, columns: Indices) -> list[Vector]:

@@ -53,8 +53,11 @@ def fit_noise(geometry: Geometry, rows: Rows, residuals: Vector, weights: Vector
     # The training rows themselves must never read as worse than they were.
     fitted = modelled(geometry, noise, features).parts.sum(axis=0)
     level = min(total / float(fitted.mean()), 1.0)
-    spread = float(np.var(np.minimum(level * fitted, CAPS[0])))
-    return with_responses(replace(noise, level=level, spread=spread), rows)
+    capped = np.minimum(level * fitted, CAPS[0])
+    # Neighbours in a sample lie n / size rows apart in the table.
+    persistent = lag_correlation(capped) ** (len(capped) / geometry.n)
+    noise = replace(noise, level=level, spread=float(capped.var()), spread_persistence=persistent)
+    return with_responses(noise, rows)
 
 
 def learn_labels(noise: NoiseModel, rows: Rows, residuals: Vector) -> NoiseModel:

@@ -116,7 +116,7 @@ def _log_deviation(
         + 2 * sums["parts"][UNKNOWN] / total
         + 0.06 * math.log(max(leverage / max(geometry.rank, 1), 1))
         + 0.09 * abs(math.log(total / weight))
-        + 1.7 * noise.persistence
+        + min(2 * noise.persistence, 0.25)
     )
     return math.sqrt(variance)
 
@@ -129,11 +129,15 @@ def _floor(
     persistence: Vector,
     chance: float,
 ) -> float:
-    """Return the mean capped error, less what the luck of these rows and training's explains."""
+    """Return the mean capped error less one standard error, if chance cannot explain its rise.
+
+    The standard error covers the luck of these rows, their autocorrelation, and training's luck.
+    """
     mean, square = capped
-    persistent = min(float(persistence[noise.basis.columns].max(initial=0)), 0.9)
+    persistent = min(persistence[noise.basis.columns].max(initial=0), noise.spread_persistence, 0.9)
     independent = [odds.independent_rows(size, persistent) for size in (rows, geometry.n)]
     variance = np.maximum(square - mean**2, 0) / rows
     variance += noise.spread * (1 / independent[0] - 1 / rows + 1 / independent[1])
-    floors = mean - odds.deviations(chance) * np.sqrt(variance)
+    surely = mean - odds.deviations(chance) * np.sqrt(variance)
+    floors = np.where(surely > 1, mean - np.sqrt(variance), surely)
     return float(floors[floors >= CAPS / 10].max(initial=floors[0]))

@@ -80,6 +80,7 @@ def torture(uri, kills, *, pace=0.4, lease=courier.LEASE_SECONDS, seed=0):
                 process.kill()
                 process.join()
                 workers[turn] = start()
+            hook.wait(1, 120)  # On a busy machine, a short run may have got nowhere yet.
         finally:
             for process, _ in workers:
                 process.kill()

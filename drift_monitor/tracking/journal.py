@@ -136,6 +136,7 @@ class Journal:
         if length - state.length > PAGE // 2 and state.length:
             self._state = state = max(state, State.load(state.ledger), key=lambda s: s.length)
             length = state.ledger.length()
+        state.shared |= length > state.length
         state.advance(length)
         if state.facts.baseline is None and not create:
             raise self._unknown()

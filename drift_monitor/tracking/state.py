@@ -6,6 +6,7 @@ worker need not read them all. If that file is old, missing or damaged, they are
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -60,6 +61,8 @@ class State:
         self.ledger = ledger
         self.length = 0
         self.published = 0
+        #: Whether other workers have made any of the commits after ``published``.
+        self.shared = False
         self.facts = Facts()
         #: The report's history as of ``published``. Its layout belongs to the report.
         self.timeline: dict[str, Any] | None = None
@@ -113,7 +116,18 @@ class State:
                 arrays[name] = np.frombuffer(summary.to_bytes(), np.uint8)
         self._derived.save()
         self.ledger.cache.write(SNAPSHOT, pack("state", meta, arrays))
-        self.published, self.timeline = self.length, timeline
+        self.published, self.timeline, self.shared = self.length, timeline, False
+
+    def published_by_anyone(self) -> int:
+        """Return how many commits are charted. Charting again is harmless, but on SQLite slow."""
+        content = self.ledger.cache.read(SNAPSHOT) if self.shared and self.published else None
+        with suppress(InputError):
+            meta = unpack("state", content)[0] if content else {"length": 0}
+            length: int = meta["length"]
+            reaches = self.published < length <= self.length
+            if reaches and self.ledger.entry(length - 1) == meta["entry"]:
+                return length
+        return self.published
 
     @classmethod
     def load(cls, ledger: Ledger) -> State:

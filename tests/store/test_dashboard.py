@@ -79,6 +79,21 @@ def test_deferred_batches_are_charted_at_the_end(monitor, store_uri, tmp_path):
     assert "early" in artifact(store_uri, "report.html", tmp_path)
 
 
+def test_a_worker_charts_only_what_no_other_has(monitor, store_uri, monkeypatch):
+    other, steps, log_batch = dm.Monitor("m", store_uri), [], MlflowClient.log_batch
+
+    def spy(self, run_id, metrics, **options):
+        steps.append({metric.step for metric in metrics})
+        log_batch(self, run_id, metrics, **options)
+
+    monkeypatch.setattr(MlflowClient, "log_batch", spy)
+    other.ingest(rows(1))
+    with other.deferred():
+        other.ingest(rows(2))
+        monitor.ingest(rows(3))
+    assert steps[:2] == [{1}, {2, 3}]
+
+
 def test_names_stay_text_in_a_spreadsheet(store_uri, tmp_path):
     frame = rows(0).rename(columns={"a": "=1+1", "b": '@x,"y";-2\r+3', "city": "(%)"})
     monitor = dm.Monitor("m", store_uri)

@@ -78,8 +78,9 @@ def publish(state: State, status: MonitorStatus, baseline: Baseline) -> None:
     home = state.ledger.home
     folder = home.folder(home.dashboard)
     timeline, visible, versions = Timeline(), False, {}
+    done = state.published_by_anyone()
     for commits, timeline in _unpublished(state):  # noqa: B007 (the last timeline is wanted)
-        if shown := [commit for commit in commits if commit.kind != "mark"]:
+        if shown := [commit for commit in commits if commit.kind != "mark" and commit.seq >= done]:
             visible = True
             publish_metrics(home, shown, status.status)
         for commit in shown:

@@ -57,6 +57,6 @@ def labels_alert(labels: LabelResult, preface: str = "") -> alerts.Alert:
         f"{labels.training_mse:.4g}.",
     ]
     findings = alerts.serious(labels.findings)
-    what = alerts.headline(findings) or "labels agree with the projection again"
+    what = alerts.headline(findings) or "labels no longer show harm"
     lines += alerts.bullets(findings)
     return alerts.compose(alerts.LABELS, labels.status, what, lines, alerts.causes_of(findings))

@@ -45,7 +45,8 @@ class FileSource:
 
     def describe(self, columns: list[str]) -> str:
         """List the files, and check that the newest one has `columns`."""
-        found = [_Found(folder, *file) for folder, files in self._list() for file in files.items()]
+        listed = (_Found(folder, *file) for folder, files in self._list() for file in files.items())
+        found = [file for file in listed if file.folder.wanted(file.path)]
         if not found:
             return "no files match yet"
         folder, path, _ = max(found, key=_order)
@@ -60,7 +61,8 @@ class FileSource:
         for folder, files in self._list():
             paths = {f"{prefix}{path}:{stamp}": path for path, stamp in files.items()}
             for key in feed.monitor.unseen(list(paths)):
-                new[key] = _Found(folder, paths[key], files[paths[key]])
+                if folder.wanted(path := paths[key]):
+                    new[key] = _Found(folder, path, files[path])
         refused = f":refused:{feed.baseline.geometry_id}:{self._conditions}"
         untried = feed.monitor.unseen([key + refused for key in new]) if new else []
         waited, self._waiting = self._waiting, set()

@@ -44,7 +44,10 @@ class Folder(Protocol):
     """The files that one pattern matches. A matched folder stands for every file under it."""
 
     def files(self) -> dict[str, str]:
-        """Return the stamp of each file that is neither hidden nor temporary, by its path."""
+        """Return each file's stamp by its path. Some may not be `wanted`."""
+
+    def wanted(self, path: str) -> bool:
+        """Tell whether a listed file is neither hidden nor temporary. Ask only of new ones."""
 
     def look(self, path: str) -> Listed:
         """Describe a listed file as it is now."""
@@ -68,16 +71,15 @@ def _fixed_part(pattern: str) -> str:
     return re.sub(r"\[([*?[])\]", r"\1", pattern[: max(literal.rfind("/"), 0)])
 
 
-def _ignored(path: str, start: int) -> bool:
-    """Tell whether a name in `path`, from the offset `start` on, is hidden or temporary."""
-    if not _IGNORED.search(path, start):
-        return False
+def _wanted(path: str, pattern: str) -> bool:
+    # A file or folder that is named in full is wanted, whatever its name.
+    start = len(_fixed_part(f"{pattern}/"))
     if log := _TABLE_LOG.search(path, start):
         raise InputError(
             f"{path[: log.start()]} is a Delta or Hudi table, whose compaction writes old rows to "
             "new files, so they would count twice. Read it through a 'sql' source."
         )
-    return True
+    return not _IGNORED.search(path, start)
 
 
 def _local_stamp(info: os.stat_result) -> str:
@@ -91,9 +93,6 @@ class _Local:
     def __init__(self, pattern: str) -> None:
         self._pattern = pattern.replace(os.sep, "/").rstrip("/")
         self._root = _fixed_part(self._pattern)
-        # A file or folder that is named in full is wanted, whatever its name.
-        whole = _fixed_part(f"{self._pattern}/")
-        self._named = len(whole)
 
     def files(self) -> dict[str, str]:
         try:
@@ -108,20 +107,22 @@ class _Local:
     def _walk(self, paths: Iterable[str], found: dict[str, str], visited: set[object]) -> None:
         # Every file is met on every tick, so this makes no object for the collector to track.
         for path in paths:
-            if _ignored(path.replace(os.sep, "/"), self._named):
-                continue
             try:
                 info = os.stat(path)  # noqa: PTH116
                 if stat.S_ISREG(info.st_mode):
                     found[path] = _local_stamp(info)
                 elif stat.S_ISDIR(info.st_mode) and (info.st_dev, info.st_ino) not in visited:
                     visited.add((info.st_dev, info.st_ino))
-                    with os.scandir(path) as entries:
-                        self._walk([entry.path for entry in entries], found, visited)
+                    if self.wanted(path):
+                        with os.scandir(path) as entries:
+                            self._walk([entry.path for entry in entries], found, visited)
             except OSError as error:
                 # A broken link is no file. Anything else is reported when reading it fails.
                 if error.errno not in (errno.ENOENT, errno.ELOOP):
                     found[path] = "0:0:unreadable"
+
+    def wanted(self, path: str) -> bool:
+        return _wanted(path.replace(os.sep, "/"), self._pattern)
 
     def look(self, path: str) -> Listed:
         info = os.stat(path)  # noqa: PTH116
@@ -153,12 +154,14 @@ class _Remote:
         if not self._pattern.endswith("**"):
             for path in [path for path, info in found.items() if info["type"] == "directory"]:
                 found |= self._fs.find(path, detail=True)
-        named = len(_fixed_part(f"{self._pattern}/"))
         return {
             path: self._listed(path, info).stamp
             for path, info in found.items()
-            if info["type"] == "file" and not path.endswith("/") and not _ignored(path, named)
+            if info["type"] == "file" and not path.endswith("/")
         }
+
+    def wanted(self, path: str) -> bool:
+        return _wanted(path, self._pattern)
 
     def _reach(self) -> None:
         """Tell an empty prefix from a missing bucket or a refusal, which `glob` hides."""

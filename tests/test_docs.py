@@ -49,3 +49,10 @@ def test_the_reference_pages_run():
     assert names["monitor"].status().rows == 200
     for page in ("docs/findings.md", "docs/method.md"):
         run_python(page, **names)
+
+
+@pytest.mark.usefixtures("demo_folder")
+def test_the_readme_runs():
+    houses(500).to_csv("train.csv", index=False)
+    houses(200, seed=1).drop(columns="price").to_csv("today.csv", index=False)
+    assert run_python("README.md")["monitor"].status().rows == 200

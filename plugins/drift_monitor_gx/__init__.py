@@ -7,6 +7,9 @@ except ModuleNotFoundError as error:
         'drift_monitor_gx needs Great Expectations. Run pip install ".[gx]" in the drift-monitor '
         'checkout, or pip install "mlflow-drift-monitor[gx] @ git+URL" with its git URL.'
     ) from error
+except SystemExit as error:
+    # PySpark without gRPC takes `python -c` for a run of its doctests, and exits with status 0.
+    raise ImportError('PySpark is incomplete. Run pip install "pyspark[connect]".') from error
 
 from drift_monitor_gx.actions import RecordInMonitor, RequireDriftExpectations
 from drift_monitor_gx.checkpoints import add_checkpoint

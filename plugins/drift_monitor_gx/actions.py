@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from great_expectations.checkpoint import ActionContext, CheckpointResult, ValidationAction
+from great_expectations.checkpoint.actions import ActionContext, ValidationAction
+from great_expectations.checkpoint.checkpoint import CheckpointResult
 from great_expectations.compatibility import pydantic
 from great_expectations.core import ExpectationSuiteValidationResult
 

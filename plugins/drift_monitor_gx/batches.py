@@ -6,7 +6,9 @@ from typing import Any, Protocol
 
 import pyarrow as pa
 import sqlalchemy as sa
-from great_expectations.execution_engine import SqlAlchemyExecutionEngine
+from great_expectations.execution_engine.sqlalchemy_execution_engine import (
+    SqlAlchemyExecutionEngine,
+)
 from great_expectations.util import get_sqlalchemy_selectable
 
 from drift_monitor import Baseline, Summary, open_table
@@ -77,7 +79,7 @@ class SqlBatch:
             positions = match([tidy(name) for name in header], wanted, "the SQL batch")
             names = [header[at] for at in sorted(set(positions))]
             size = max(_VALUES_PER_FETCH // len(names), 100)
-            query = sa.select(*map(sa.column, names)).select_from(source)
+            query: sa.Executable = sa.select(*map(sa.column, names)).select_from(source)
             with connection.execute(query.execution_options(yield_per=size)) as result:
                 for rows in result.partitions(size):
                     columns = [to_arrow(values) for values in zip(*rows, strict=True)]

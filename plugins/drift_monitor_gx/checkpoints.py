@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from great_expectations import Checkpoint, ExpectationSuite, ValidationDefinition
-from great_expectations.checkpoint import UpdateDataDocsAction, ValidationAction
+from great_expectations.checkpoint.actions import UpdateDataDocsAction, ValidationAction
 from great_expectations.core.batch_definition import BatchDefinition
-from great_expectations.data_context import AbstractDataContext
+from great_expectations.data_context.data_context.abstract_data_context import AbstractDataContext
 
 from drift_monitor import InputError, Thresholds, resolve_baseline
 from drift_monitor_gx.actions import RecordInMonitor, RequireDriftExpectations

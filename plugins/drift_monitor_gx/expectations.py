@@ -6,9 +6,8 @@ from typing import Any, ClassVar
 
 from great_expectations.compatibility import pydantic
 from great_expectations.core import ExpectationValidationResult
-from great_expectations.core.suite_parameters import SuiteParameterDict
 from great_expectations.expectations.expectation import BatchExpectation
-from great_expectations.render import (
+from great_expectations.render.components import (
     LegacyDiagnosticRendererType,
     LegacyRendererType,
     RenderedStringTemplateContent,
@@ -112,7 +111,7 @@ class ExpectProjectedErrorRatioToBeAtMost(DriftExpectation):
     With ``allow_chance``, a ratio that a few rows or chance may explain passes.
     """
 
-    max_ratio: float | SuiteParameterDict = Thresholds.alert
+    max_ratio: float | dict[str, str] = Thresholds.alert
     allow_chance: bool = False
 
     success_keys = (*SOURCE_KEYS, "max_ratio", "allow_chance")
@@ -166,7 +165,7 @@ class ExpectProductionRankToBeAtLeast(DriftExpectation):
     Without ``min_rank``, expect it to keep every direction that matters to the prediction.
     """
 
-    min_rank: pydantic.StrictInt | float | SuiteParameterDict | None = None
+    min_rank: pydantic.StrictInt | float | dict[str, str] | None = None
 
     success_keys = (*SOURCE_KEYS, "min_rank")
 

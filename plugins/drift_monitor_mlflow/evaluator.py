@@ -7,9 +7,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import mlflow
+import numpy as np
 import pandas as pd
 from mlflow.models import EvaluationResult
 from mlflow.models.evaluation import ModelEvaluator
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from mlflow.data.evaluation_dataset import EvaluationDataset
 
 NAME = "drift_monitor"
+_PREDICTED = "(the evaluated prediction)"
 
 
 class DriftEvaluator(ModelEvaluator):
@@ -36,7 +39,7 @@ class DriftEvaluator(ModelEvaluator):
     ) -> bool:
         return "baseline" in _own(evaluator_config)
 
-    def evaluate(  # type: ignore[override]
+    def evaluate(
         self,
         *,
         dataset: EvaluationDataset,
@@ -79,14 +82,21 @@ def _assess(dataset: EvaluationDataset, config: Mapping[str, Any], model: Any) -
     assessment = baseline.check(rows, thresholds)
     values = assessment.to_dict()
     if assessment.rows_used and dataset.has_targets and pd.notna(dataset.labels_data).any():
-        column = baseline.reference.settings.prediction
         known = {baseline.target: dataset.labels_data}
-        if column is not None and dataset.has_predictions:
-            known[column] = dataset.predictions_data
-        elif column is not None and column not in rows and model is not None:
-            known[column] = model.predict(dataset.features_data)
+        if dataset.has_predictions and baseline.reference.geometry.held_out:
+            known[_PREDICTED] = dataset.predictions_data
+        elif model is not None and baseline.reference.settings.prediction is not None:
+            known[_PREDICTED] = np.ravel(model.predict(dataset.features_data))
+        baseline = _with_our_predictions(baseline) if _PREDICTED in known else baseline
         values["labels"] = baseline.review_labels(rows.assign(**known), thresholds).to_dict()
     return values
+
+
+def _with_our_predictions(baseline: dm.Baseline) -> dm.Baseline:
+    """Return the baseline as if it had been fitted with our column of predictions."""
+    settings = replace(baseline.reference.settings, prediction=_PREDICTED)
+    reference = replace(baseline.reference, settings=settings)
+    return dm.Baseline(reference, baseline.noise, baseline.geometry_id)
 
 
 def _rows(dataset: EvaluationDataset, baseline: dm.Baseline) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from drift_monitor.tracking.baselines import BaselineSource, resolve_baseline
 
 Sums = TypeVar("Sums", Summary, Segments)
 
-#: How many tasks merge the partitions' summaries, and so the most that reach the driver.
+#: The most tasks that merge the partitions' summaries, and so the most that reach the driver.
 MERGERS = 4
 _MESSAGE = "part int, content binary"
 
@@ -76,8 +76,10 @@ def _scan(dataframe: DataFrame, wanted: list[str], read: Callable[[Table], Sums]
     messages = (
         columns.select(*(f"c{at}" for at in positions))
         .mapInArrow(partial(_read_partition, read, [header[at] for at in positions]), _MESSAGE)
+        # Given no number here, Spark merges a few small summaries in a single task.
+        .repartition("part")
+        .coalesce(MERGERS)
         # A fixed order of addition gives the same figures on each run.
-        .repartition(MERGERS, "part")
         .sortWithinPartitions("part")
         .mapInArrow(_merge_partitions, _MESSAGE)
         .collect()

@@ -1,13 +1,9 @@
-"""What the plugins' tests share: tables, the library's figures, and the manual's examples."""
-
-import re
-from pathlib import Path
+"""What the plugins' tests share: tables, and a comparison with the library's figures."""
 
 import pytest
 
 from tests.samples import houses
 
-DOCS = Path(__file__).parents[2] / "docs"
 TRAIN, LABELLED = houses(3000), houses(800, seed=1)
 BATCH = LABELLED.drop(columns="price")
 
@@ -27,16 +23,3 @@ def assert_same(found, expected):
         assert found[key] == expected[key]
     for key, value in expected["ols"].items():
         assert found["ols"][key] == (value and pytest.approx(value, rel=1e-9, abs=0))
-
-
-def examples(page, language="python"):
-    text = (DOCS / f"{page}.md").read_text(encoding="utf-8")
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.M | re.S)
-
-
-def run_examples(page):
-    """Run a page's Python in order, and return its variables."""
-    variables = {}
-    for code in examples(page):
-        exec(compile(code, f"{page}.md", "exec"), variables)
-    return variables

@@ -5,17 +5,19 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from pathlib import Path
 
 import drift_monitor_gx as dgx
 import great_expectations as gx
+import mlflow
 import numpy as np
 import pandas as pd
 import pytest
 import sqlalchemy as sa
+from drift_monitor_mlflow import log_baseline
 
 import drift_monitor as dm
-from tests.plugins.common import BATCH, TRAIN, assert_same, messy, run_examples
+from tests.manual import run_python
+from tests.plugins.common import BATCH, TRAIN, assert_same, messy
 from tests.samples import houses
 from tests.servers import postgres, webhook  # noqa: F401
 
@@ -56,10 +58,7 @@ def assessment_of(result):
 
 
 def python(code):
-    Path("script.py").write_text(code, encoding="utf-8")
-    return subprocess.run(
-        [sys.executable, "script.py"], capture_output=True, text=True, check=False
-    )
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
 
 
 @pytest.fixture
@@ -199,6 +198,23 @@ def test_a_monitor_keeps_its_own_baseline_and_segments(context):
     assert {s.segment: s.assessment.rows for s in segments} == BATCH.city.value_counts().to_dict()
 
 
+def test_a_checkpoint_and_its_monitor_follow_an_alias(context, house_baseline):
+    client, baselines = mlflow.MlflowClient(), [house_baseline, dm.fit(houses(900, 5), "price")]
+    client.create_registered_model("prices")
+    batches, alias = frames(context), "models:/prices@champion"
+    for version, baseline in enumerate(baselines, 1):
+        with mlflow.start_run():
+            client.create_model_version("prices", log_baseline(baseline))
+        client.set_registered_model_alias("prices", "champion", version)
+        if version == 1:
+            checkpoint = dgx.add_checkpoint(context, batches, alias, monitor="prices")
+        frame = BATCH[: 400 * version]
+        assert_same(assessment_of(checkpoint.run({"dataframe": frame})), baseline.check(frame))
+        status = dm.Monitor("prices").status()
+        assert status.model_version == f"models:/prices/{version}"
+        assert_same(status.total, baseline.check(frame))
+
+
 def test_data_docs_show_the_value_and_the_cause_and_no_secret_is_saved(
     project,
     house_baseline,
@@ -249,7 +265,7 @@ def test_what_cannot_be_saved_or_would_be_lost_is_refused(context, house_baselin
 def test_the_manuals_checkpoints_work_in_a_new_process_and_never_pass_silently(
     project, house_baseline
 ):
-    made = run_examples("great-expectations")
+    made = run_python("docs/great-expectations.md")
     assert made["result"].success
     assert made["own"].run({"dataframe": BATCH}).success
     assert dm.Monitor("prices").status().rows == 800
@@ -283,6 +299,14 @@ print(json.dumps([errors, [one.result["details"]["assessment"] for one in valida
 
 
 @pytest.mark.parametrize(("extra", "library"), [("gx", "great_expectations"), ("spark", "pyspark")])
-def test_a_missing_extra_gives_the_install_command(extra, library, project):
+def test_a_missing_extra_gives_the_install_command(extra, library):
     process = python(f"import sys; sys.modules[{library!r}] = None; import drift_monitor_{extra}")
     assert f'pip install ".[{extra}]"' in process.stderr
+
+
+def test_an_incomplete_pyspark_cannot_end_a_gate_with_status_0():
+    process = python(
+        "import sys; sys.modules['grpc'] = None; import drift_monitor_gx; sys.exit('reached')"
+    )
+    assert process.returncode == 1
+    assert "pyspark[connect]" in process.stderr or "reached" in process.stderr

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 import drift_monitor as dm
-from tests.plugins.common import BATCH, assert_same, examples, run_examples
+from tests.manual import examples, run_python
+from tests.plugins.common import BATCH, assert_same
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -24,15 +25,15 @@ def shell(script, **variables):
 
 
 def test_models():
-    made = run_examples("models")
+    made = run_python("docs/models.md")
     assert_same(made["loaded"].check(BATCH), made["assessment"])
     assert made["by_formula"].sigma2 == pytest.approx(made["result"].scale)
     assert made["by_predictions"].check(BATCH).status == "ok"
 
 
 def test_gates():
-    plain, telling, recording = examples("gate", "sh")
-    (operator,) = examples("gate")
+    plain, telling, recording = examples("docs/gate.md", "sh")
+    (operator,) = examples("docs/gate.md", "python")
     keywords = (node for node in ast.walk(ast.parse(operator)) if isinstance(node, ast.keyword))
     task = {keyword.arg: ast.literal_eval(keyword.value) for keyword in keywords}
     variables = dict(zip(task["env"], ["batch.parquet", "prices.npz"], strict=True))

@@ -8,14 +8,15 @@ import mlflow
 import numpy as np
 import pandas as pd
 import pytest
-from drift_monitor_mlflow import log_baseline
+from drift_monitor_mlflow import from_pandas, log_baseline
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import drift_monitor as dm
-from tests.plugins.common import BATCH, LABELLED, TRAIN, assert_same, messy, run_examples
+from tests.manual import run_python
+from tests.plugins.common import BATCH, LABELLED, TRAIN, assert_same, messy
 from tests.samples import houses
 from tests.servers import mlflow_server  # noqa: F401
 
@@ -130,6 +131,20 @@ def test_the_evaluator_returns_and_logs_the_librarys_figures(house_baseline):
     result.save("saved")
 
 
+def test_a_quick_dataset_is_mlflows_own():
+    row = LABELLED.index
+    frame = LABELLED.assign(age=LABELLED.age.mask(row > 790), city=LABELLED.city.where(row > 700))
+    ours, theirs = (make(frame, targets="price") for make in (from_pandas, mlflow.data.from_pandas))
+    assert [column.required for column in ours.schema] == [True, False, True, True, False, True]
+    assert (ours.schema, ours.digest, ours.profile) == (
+        theirs.schema,
+        theirs.digest,
+        theirs.profile,
+    )
+    result = evaluate(ours, {"baseline": "prices.npz"}, model_type="regressor")
+    assert result.metrics["rows"] == 800
+
+
 def test_the_evaluator_on_harm_and_on_no_data():
     config = {"baseline": "prices.npz", "metric_prefix": "new_"}
     metrics = evaluate(BATCH.assign(city="Bodø"), config, evaluators="drift_monitor").metrics
@@ -161,13 +176,13 @@ def test_the_evaluator_uses_the_model_under_evaluation(last):
 def test_the_evaluator_takes_static_predictions_and_arrays():
     model = pipeline(TRAIN, Ridge)
     train = TRAIN.assign(guess=model.predict(TRAIN[BATCH.columns]))
-    config = {"baseline": dm.fit(train, "price", prediction="guess")}
+    dm.fit(train, "price", prediction="guess").save("column.npz")
+    dm.fit(TRAIN, "price", model=model).save("ridge.npz")
     static = LABELLED.assign(out=model.predict(BATCH))
-    assert evaluate(static, config, targets="price", predictions="out").metrics[
-        "realised_mse"
-    ] == mse(model)
-    called = evaluate(LABELLED, config, lambda rows: model.predict(rows), targets="price")
-    assert called.metrics["realised_mse"] == mse(model)
+    for config in ({"baseline": "column.npz"}, {"baseline": "ridge.npz"}):
+        given = evaluate(static, config, targets="price", predictions="out")
+        called = evaluate(LABELLED, config, lambda rows: model.predict(rows), targets="price")
+        assert [result.metrics["realised_mse"] for result in (given, called)] == [mse(model)] * 2
 
     config = {"baseline": (baseline := dm.fit(TRAIN, "price", features=NUMBERS))}
     assert_metrics(evaluate(BATCH[NUMBERS].to_numpy(), config), baseline.check(BATCH))
@@ -189,7 +204,7 @@ assert "drift_monitor.analysis" not in sys.modules
 
 
 def test_the_manuals_examples():
-    made = run_examples("mlflow")
+    made = run_python("docs/mlflow.md")
     expected = dm.fit(TRAIN, "price", model=made["model"]).check(BATCH)
     assert_same(made["monitor"].status().batch, expected)
     assert_metrics(made["result"], expected)

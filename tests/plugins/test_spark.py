@@ -1,5 +1,7 @@
 """Everything that needs Spark, on one cluster of two executors."""
 
+import shutil
+from contextlib import chdir
 from pathlib import Path
 
 import drift_monitor_spark as dms
@@ -14,8 +16,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import drift_monitor as dm
+from tests.manual import run_python
 from tests.plugins.cluster import NO_JAVA, has_java, local_cluster
-from tests.plugins.common import BATCH, TRAIN, assert_same, messy, run_examples
+from tests.plugins.common import BATCH, TRAIN, assert_same, messy
 
 pytestmark = [
     pytest.mark.skipif(not has_java(), reason=NO_JAVA),
@@ -24,10 +27,17 @@ pytestmark = [
 
 
 @pytest.fixture(scope="module")
-def spark():
+def home(tmp_path_factory):
+    """Spark resolves relative paths in the directory where it was started."""
+    return tmp_path_factory.mktemp("spark")
+
+
+@pytest.fixture(scope="module")
+def spark(home):
     quick = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"  # Short jobs never repay a better compiler.
     settings = {f"spark.{role}.extraJavaOptions": quick for role in ("driver", "executor")}
-    with local_cluster(**settings, **{"spark.sql.session.timeZone": "Asia/Tokyo"}) as session:
+    settings["spark.sql.session.timeZone"] = "Asia/Tokyo"
+    with chdir(home), local_cluster(**settings) as session:
         yield session
 
 
@@ -99,14 +109,13 @@ def test_a_frame_counts_once_however_it_is_partitioned(spark, project, house_bas
         assert_same(part.assessment, expected[part.segment])
 
 
-def test_the_manuals_stream_is_safe_to_replay(spark, project, house_baseline):
-    # Executors have a working directory of their own, and Spark resolves paths in the driver's.
-    spark._jvm.org.apache.hadoop.fs.FileSystem.get(
-        spark._jsc.hadoopConfiguration()
-    ).setWorkingDirectory(spark._jvm.org.apache.hadoop.fs.Path(str(project)))
+def test_the_manuals_stream_is_safe_to_replay(spark, home, project, house_baseline, monkeypatch):
+    for name in ("batch.parquet", "prices.npz"):
+        shutil.copy(name, home)
+    monkeypatch.chdir(home)
     Path("incoming").mkdir()
     BATCH[:300].to_parquet("incoming/1.parquet")
-    made = run_examples("spark")
+    made = run_python("docs/spark.md")
     monitor = made["monitor"]
     assert_same(made["assessment"], house_baseline.check(BATCH))
     assert monitor.status().batch_id == f"{made['query'].id}/0"
@@ -116,13 +125,13 @@ def test_the_manuals_stream_is_safe_to_replay(spark, project, house_baseline):
         writer = made["stream"].writeStream.foreachBatch(
             lambda frame, number: (numbers.append(number), record(frame, number))
         )
-        writer = writer.option("checkpointLocation", str(project / checkpoint))
+        writer = writer.option("checkpointLocation", checkpoint)
         writer.trigger(availableNow=True).start().awaitTermination()
         return numbers
 
     # As if the driver had died after recording the batch, and before committing it.
     for name in ("0", ".0.crc"):
-        (project / "checkpoint" / "commits" / name).unlink(missing_ok=True)
+        Path("checkpoint", "commits", name).unlink()
     BATCH[300:].to_parquet("incoming/2.parquet")
     assert run("checkpoint") == [0, 1]
     assert_same(monitor.status().total, house_baseline.check(pd.concat([BATCH, BATCH])))

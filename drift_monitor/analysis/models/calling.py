@@ -96,7 +96,8 @@ def evaluate(
 
 
 def _take(frame: pd.DataFrame, rows: Any) -> pd.DataFrame:
-    return frame.iloc[rows].reset_index(drop=True).infer_objects()
+    taken: pd.DataFrame = frame.iloc[rows]
+    return taken.reset_index(drop=True).infer_objects()
 
 
 def _defects(block: Block, schema: Schema) -> dict[str, tuple[Mask, Mask]]:
@@ -117,7 +118,7 @@ def _refused(
     import pandas as pd
 
     def takes(cells: dict[str, int]) -> bool:
-        row = {name: _take(frame[[name]], [cells[name]])[name] for name in frame}
+        row = {name: _take(frame[[name]], [cells[name]])[name] for name in frame.columns}
         try:
             call(function, pd.DataFrame(row), width)
         except Exception:

@@ -70,8 +70,8 @@ def _constant(model: Any, labels: list[str]) -> tuple[int | None, float]:
             if len(values) == 1:
                 return at, float(values[0])
     if model.exog is not None and not hasattr(model, "formula"):
-        for at in np.flatnonzero(np.all(model.exog == 1, axis=0)):
-            return int(at), 1.0
+        for at in np.flatnonzero(np.all(model.exog == 1, axis=0)).tolist():
+            return at, 1.0
     return None, 1.0
 
 
@@ -144,7 +144,7 @@ def _encoded(code: str) -> str | None:
 def _design(model: Any, constant: int | None, frame: pd.DataFrame) -> Matrix:
     spec = model.data.model_spec
     if hasattr(spec, "factor_infos"):
-        from patsy import build_design_matrices
+        from patsy import build_design_matrices  # type: ignore[import-untyped]
 
         # patsy drops the rows with a null, and their index tells which.
         (rows,) = build_design_matrices([spec], frame, return_type="dataframe")

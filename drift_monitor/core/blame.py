@@ -50,12 +50,17 @@ def with_responses(noise: NoiseModel, training: Rows) -> NoiseModel:
 
 
 def blame(
-    geometry: Geometry, noise: NoiseModel, parts: Vector, batch: Moments, training: Moments
-) -> tuple[Vector, float]:
-    """Return each column's part of the rise, and the part that no column's response explains.
+    geometry: Geometry,
+    noise: NoiseModel,
+    parts: Vector,
+    taught: float,
+    batch: Moments,
+    training: Moments,
+) -> Vector:
+    """Return each column's part of the rise, and lastly the part that labels ``taught``.
 
-    ``parts`` and the results are in units of the training MSE. What is unexplained is also
-    shared out, among the columns that matter, by how unusual each is given the others.
+    All are in units of the training MSE. What no response explains is shared among the columns
+    that matter, by how unusual each is given the others.
     """
     layout, moved = geometry.layout, batch.mean - training.mean
     excess = batch.covariance + np.outer(moved, moved) - training.covariance
@@ -73,13 +78,15 @@ def blame(
     estimation = _shared(parts[ESTIMATION] - usual, unusual)
 
     rise = max(float(parts[NOISE] + parts[DEPARTURE]) + usual - 1, 0)
+    taught = min(max(taught, 0), rise)
+    rise -= taught
     responses = _responses(geometry, noise, batch, moved)
     explained = min(rise, float(responses.sum()))
     matters = geometry.influence > INFLUENCE * geometry.training_mse
     matters[noise.basis.columns] = True
     rest = _shared(rise - explained, unusual * matters)
     shares = unknown + estimation + _shared(explained, responses) + rest
-    return shares if shares.any() else unusual, rise - explained
+    return np.append(shares if shares.any() or taught else unusual, taught)
 
 
 def _shared(total: float, weights: Vector) -> Vector:

@@ -33,7 +33,8 @@ class NoiseModel:
     From training: ``curvature`` is the mean of r², ``kurtosis`` the variance of noise² / v,
     ``persistence`` the residuals' lag-1 autocorrelation, and ``spread`` and ``spread_persistence``
     the variance and autocorrelation of the rows' capped errors. ``responses`` and
-    ``level_responses`` are explained in :mod:`blame`.
+    ``level_responses`` are explained in :mod:`blame`. ``first_departure`` and ``first_variance``
+    are the coefficients before any label.
 
     From labels: ``bias`` is added to r, and ``level`` multiplies noise and departure.
     ``unlabelled`` and ``unseen`` are the shares of the estimation error and of unseen levels'
@@ -47,7 +48,9 @@ class NoiseModel:
     curvature: float
     kurtosis: float
     persistence: float
-    level: float
+    first_departure: Vector
+    first_variance: Vector
+    level: float = 1.0
     spread: float = 0.0
     spread_persistence: float = 0.0
     responses: Matrix = field(default_factory=lambda: np.zeros((0, 0)))
@@ -58,7 +61,7 @@ class NoiseModel:
 
     def to_arrays(self) -> Sums:
         """Return the model as named arrays."""
-        arrays = {}
+        arrays: Sums = {}
         for prefix, record in [("", self), *((f"{n}/", getattr(self, n)) for n in _RECORDS)]:
             names = (f.name for f in fields(record) if f.name not in _RECORDS)
             arrays |= {prefix + name: np.asarray(getattr(record, name)) for name in names}
@@ -76,10 +79,14 @@ class NoiseModel:
 
 @dataclass(frozen=True)
 class RowErrors:
-    """``parts`` (4, n) add up to each row's error. ``guessed`` is what rests on no training row."""
+    """``parts`` (4, n) add up to each row's error.
+
+    Of that, ``guessed`` rests on no row that was learnt from, and ``taught`` was added by labels.
+    """
 
     parts: Matrix
     guessed: Vector
+    taught: Vector
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -91,7 +98,10 @@ def modelled(geometry: Geometry, noise: NoiseModel, features: Features) -> RowEr
     parts = np.zeros((4, len(mean)))
     parts[NOISE] = noise.level * noise.variance.predict(features.variance)
     parts[DEPARTURE] = noise.level * (mean + noise.bias) ** 2 + guessed
-    return RowErrors(np.fmin(parts, _LARGEST), np.fmin(guessed, _LARGEST))
+    first = (noise.first_departure @ features.departure) ** 2
+    first += np.exp(noise.first_variance @ features.variance)
+    taught = (parts.sum(axis=0) - guessed - first) * (noise.version > 0)
+    return RowErrors(*(np.fmin(v, _LARGEST).clip(-_LARGEST) for v in (parts, guessed, taught)))
 
 
 @np.errstate(over="ignore", invalid="ignore")

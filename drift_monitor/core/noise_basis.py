@@ -14,7 +14,7 @@ import numpy as np
 from drift_monitor.core.arrays import Indices, Matrix, Vector
 from drift_monitor.core.geometry import Rows
 
-_MOST_COLUMNS = 20
+_MOST_COLUMNS = 16
 _MOST_LEVELS = 24
 _FEWEST_LEVEL_ROWS = 20
 #: A column matters if it adds this much of the MSE to the prediction's variance, or if the
@@ -33,11 +33,16 @@ LINEAR, UNSEEN, INTERACTIONS, PREDICTION, HINGES = range(5)
 
 @dataclass(frozen=True)
 class Features:
-    """Some rows' features, and ``beyond``: how much of each prediction is extrapolated."""
+    """Some rows' features.
+
+    ``beyond`` is how much of each prediction is extrapolated, and ``remoteness`` the leverage of
+    its inputs over the largest in training.
+    """
 
     departure: Matrix
     variance: Matrix
     beyond: Vector
+    remoteness: Vector
 
 
 @dataclass(frozen=True)
@@ -101,17 +106,18 @@ class Basis:
         faint, grid = inputs[self.faint], self.grid[self.faint]
         strayed = (faint < grid[:, :1] - _TIE) | (faint > grid[:, -1:] + _TIE)
         inputs[self.faint] -= strayed * (self._faint_residuals @ values)
-        linear = np.vstack([np.ones(len(beyond)), self.whitener @ values])
-        unseen = np.any(rows.codes == geometry.layout.levels, axis=1)
-
-        bends = self._bends(inputs, beyond)
+        departure, width = np.empty((len(self.groups), len(beyond))), 1 + len(self.whitener)
+        linear, unseen, bends = departure[:width], departure[width], departure[width + 1 :]
+        linear[0], linear[1:] = 1, self.whitener @ values
+        unseen[:] = np.any(rows.codes == geometry.layout.levels, axis=1)
+        self._bends(inputs, beyond, out=bends)
         bends -= self.linear_part @ linear
         ranked = [*inputs, np.einsum("ij,ij->j", linear, linear)]
         ranks = np.array([*map(np.interp, ranked, self.grid, self.ranks)])
         # Doubling a feature makes its prior four times as wide.
         wide = 2 * np.vstack([ranks[-2:], levels, unseen])
         variance = np.vstack([linear[0], ranks[:-2], (ranks**2 - 1) / 2, wide])
-        return Features(np.vstack([linear, unseen, bends]), variance, beyond)
+        return Features(departure, variance, beyond, ranked[-1] / self.grid[-1, -1])
 
     def _values(self, rows: Rows) -> Matrix:
         values = _raw_values(rows, self.columns, self.levels)
@@ -119,14 +125,16 @@ class Basis:
         values[: len(self.scale)] /= self.scale[:, None]
         return values.clip(-_FAR, _FAR, out=values)
 
-    def _bends(self, inputs: Matrix, beyond: Vector) -> Matrix:
-        """Return products with the prediction, and hinges, of inputs held to training's range."""
+    def _bends(self, inputs: Matrix, beyond: Vector, out: Matrix) -> None:
+        """Write products with the prediction, and hinges, of inputs held to training's range."""
         held = np.vstack([inputs[:-1], inputs[-1] - beyond / self.scale[-1]])
         held.clip(self.grid[:-1, :1], self.grid[:-1, -1:], out=held)
         source, knots = self._knots
-        bends = np.vstack([held[:-1] * held[-1], np.abs(held[source] - knots[:, None])])
-        bends *= self._bend_scale[:, None]
-        return bends
+        np.multiply(held[:-1], held[-1], out=out[: len(self.columns)])
+        hinges = held.take(source, axis=0, out=out[len(self.columns) :], mode="clip")
+        hinges -= knots[:, None]
+        np.abs(hinges, out=hinges)
+        out *= self._bend_scale[:, None]
 
 
 def learn_basis(rows: Rows, residuals: Vector) -> Basis:
@@ -146,7 +154,8 @@ def learn_basis(rows: Rows, residuals: Vector) -> Basis:
     grid = ordered[:, np.rint(_GRID * (size - 1)).astype(np.intp)]
     ranks = np.array([*map(_mid_ranks, ordered, grid)])
     basis = replace(basis, whitener=whitener, grid=grid, ranks=ranks)
-    bends = basis._bends(values[:count], np.zeros(size))
+    bends = np.empty((len(basis._bend_scale), size))
+    basis._bends(values[:count], np.zeros(size), out=bends)
     return replace(basis, linear_part=bends @ linear.T / size)
 
 

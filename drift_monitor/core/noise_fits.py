@@ -47,6 +47,11 @@ class Departure:
         root = np.linalg.inv(np.linalg.cholesky(scaled)) * spread
         return root.T @ (root @ self.cross) / self.noise, root
 
+    @property
+    def coefficients(self) -> Vector:
+        """The posterior mean of the coefficients."""
+        return self._posterior[0]
+
     def predict(self, features: Matrix) -> tuple[Vector, Vector]:
         """Return the posterior mean and variance of the departure at each row."""
         mean, root = self._posterior

@@ -1,5 +1,6 @@
 """How the noise model learns: first from training residuals, then from late labels."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from drift_monitor.core.blame import with_responses
 from drift_monitor.core.chance import lag_correlation
 from drift_monitor.core.geometry import Geometry, Rows
 from drift_monitor.core.noise import NoiseModel, modelled, relative_errors
-from drift_monitor.core.noise_basis import LINEAR, learn_basis
+from drift_monitor.core.noise_basis import LINEAR, Features, learn_basis
 from drift_monitor.core.noise_fits import Departure, Variance
 from drift_monitor.core.projection import CAPS
 
@@ -49,7 +50,8 @@ def fit_noise(geometry: Geometry, rows: Rows, residuals: Vector, weights: Vector
     kurtosis = max(float(np.var(squares / variance.predict(features.variance))), 1.0)
     curvature = float(np.mean(mean**2))
     persistence = max(lag_correlation(errors - mean) - len(errors) ** -0.5, 0.0)
-    noise = NoiseModel(0, basis, departure, variance, curvature, kurtosis, persistence, 1.0)
+    first = departure.coefficients, variance.coefficients
+    noise = NoiseModel(0, basis, departure, variance, curvature, kurtosis, persistence, *first)
     # The training rows themselves must never read as worse than they were.
     fitted = modelled(geometry, noise, features).parts.sum(axis=0)
     level = min(total / float(fitted.mean()), 1.0)
@@ -63,32 +65,43 @@ def fit_noise(geometry: Geometry, rows: Rows, residuals: Vector, weights: Vector
 def learn_labels(noise: NoiseModel, rows: Rows, residuals: Vector) -> NoiseModel:
     """Return the model after a uniform sample of labelled rows.
 
-    Earlier rows are forgotten slowly, and fast when the labels contradict them beyond chance.
-    What the regressions then still miss is carried forward as a bias and a level.
+    One mistyped input or label must not become the model: rows far from both training and the
+    other labelled rows are left out, and wild residuals are capped.
     """
-    features, size = noise.basis.features(rows), len(residuals)
+    remote = noise.basis.features(rows).remoteness
+    near = remote <= 25 * np.clip(_bulk(remote), 1, 400)
+    noise = replace(noise, version=noise.version + 1)
+    if not near.any():
+        return noise
+    rows = rows.geometry.rows(rows.numeric[near], rows.codes[near])
+    features = noise.basis.features(rows)
     expected = relative_errors(noise, rows, features).parts.sum(axis=0)
-    errors = residuals / np.sqrt(rows.geometry.training_mse)
-    # One mistyped label must not become the model.
-    wild = 6 * np.maximum(np.sqrt(expected), np.quantile(np.abs(errors), 0.9, method="lower"))
-    errors = errors.clip(-wild, wild).clip(-1e30, 1e30)
-    realised = float(np.mean(errors**2)) + _LEAST
-    chance = (float(np.var(errors**2 / realised)) + 1) / size  # The variance of log realised.
-    surprise = max(abs(np.log(realised / expected.mean())) - 1.5 * np.sqrt(chance), 0)
-    keep = max(float(np.exp(-(0.1 + 4 * surprise) * size / (size + _HALF_WEIGHT_ROWS))), 0.02)
+    errors = residuals[near] / np.sqrt(rows.geometry.training_mse)
+    wild = np.minimum(6 * np.maximum(np.sqrt(expected), _bulk(np.abs(errors))), 1e6)
+    errors = errors.clip(-wild, wild)
 
-    departure = noise.departure.updated(
-        features.departure, errors, noise.basis.groups, freedom=size, keep=keep
-    )
+    # Earlier rows are forgotten slowly, and fast when the labels contradict them.
+    weight = len(errors) / (len(errors) + _HALF_WEIGHT_ROWS)
+    keep = max(math.exp(-weight * (0.1 + 4 * abs(_surprise(errors, expected)))), 0.02)
+    learnt = _refitted(noise, rows, features, errors, keep)
+    missed = _surprise(errors, relative_errors(learnt, rows, features).parts.sum(axis=0))
+    return replace(learnt, level=math.exp(weight * missed))
+
+
+def _refitted(
+    noise: NoiseModel, rows: Rows, features: Features, errors: Vector, keep: float
+) -> NoiseModel:
+    """Update both regressions. The mean residual that they still miss becomes the bias."""
+    size, groups = len(errors), noise.basis.groups
+    departure = noise.departure.updated(features.departure, errors, groups, freedom=size, keep=keep)
     mean, doubt = departure.predict(features.departure)
     left = errors - mean
-    bias = _beyond_chance(float(left.mean()), 2 * float(np.mean(left**2)) / size)
+    bias = _beyond_chance(float(left.sum()) / (size + 10), 2 * float(np.mean(left**2)) / size)
     squares = _squares(left - bias, doubt / departure.noise) + _LEAST
     variance = noise.variance.updated(features.variance, squares, keep=keep)
     unseen_rows = int(np.any(rows.codes == rows.geometry.layout.levels, axis=1).sum())
-    learnt = replace(
+    return replace(
         noise,
-        version=noise.version + 1,
         departure=departure,
         variance=variance,
         curvature=noise.curvature * keep,
@@ -97,9 +110,18 @@ def learn_labels(noise: NoiseModel, rows: Rows, residuals: Vector) -> NoiseModel
         unlabelled=noise.unlabelled * (1 - size / variance.rows),
         unseen=noise.unseen / (1 + unseen_rows / 20),
     )
-    refitted = relative_errors(learnt, rows, features).parts.sum(axis=0).mean()
-    gap = _beyond_chance(float(np.log(realised / refitted)), chance)
-    return replace(learnt, level=float(np.exp(0.6 * gap * size / (size + _HALF_WEIGHT_ROWS))))
+
+
+def _bulk(values: Vector) -> float:
+    """Return a size that all but the largest tenth stay under. A handful show none."""
+    return float(np.quantile(values, 0.9, method="lower")) if len(values) >= 5 else 0.0
+
+
+def _surprise(errors: Vector, expected: Vector) -> float:
+    """Return log(realised / expected MSE), shrunk to zero where chance explains it."""
+    ratios = np.append(errors**2 / expected.mean(), [1, 1])  # Two rows that went as expected.
+    chance = (float(np.var(ratios / ratios.mean())) + 1) / len(errors)
+    return _beyond_chance(math.log(ratios.mean()), 4 * chance)
 
 
 def _squares(residuals: Vector, hat: Vector, power: int = 1) -> Vector:

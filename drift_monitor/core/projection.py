@@ -25,10 +25,10 @@ _Z90 = 1.645
 
 @dataclass(frozen=True)
 class Projection:
-    """``parts`` are noise, departure, estimation and unknown. ``blame`` weighs the columns.
+    """``parts`` are noise, departure, estimation and unknown.
 
     ``floor`` is a lower bound on the error of rows like these, which neither chance nor a few wild
-    rows can raise. ``from_labels`` says that labels, and not the inputs, show most of the rise.
+    rows can raise. ``blame`` weighs the columns, and lastly what late labels showed.
     """
 
     mse: float
@@ -36,14 +36,13 @@ class Projection:
     interval: tuple[float, float]
     floor: float
     blame: Vector
-    from_labels: bool
 
 
 def score_sample(noise: NoiseModel, rows: Rows, weights: Vector) -> Sums:
     """Return additive sums over rows that each stand for ``weights`` rows.
 
-    They are in units of the training MSE. "totals" holds the weights, the guessed error, the
-    variance of z² given x, and the variance that comes from scoring only these rows.
+    They are in units of the training MSE. "totals" holds the weights, the taught and guessed
+    errors, the variance of z² given x, and the variance that comes from scoring only these rows.
     """
     errors = relative_errors(noise, rows)
     parts, totals = errors.parts, errors.parts.sum(axis=0)
@@ -56,6 +55,7 @@ def score_sample(noise: NoiseModel, rows: Rows, weights: Vector) -> Sums:
         "totals": np.array(
             [
                 weights.sum(),
+                weights @ errors.taught,
                 weights @ errors.guessed,
                 weights @ luck,
                 (weights * np.maximum(weights - 1, 0)) @ deviations**2,
@@ -81,18 +81,16 @@ def project(
     chance: float,
 ) -> Projection:
     """Project the MSE of a batch. ``chance`` is how often ``floor`` may be too high."""
-    weight = float(sums["totals"][0])
+    weight, taught = sums["totals"][:2].tolist()
     parts, unit = sums["parts"] / weight, geometry.training_mse
     total = float(parts.sum())
     reach = math.exp(_Z90 * _log_deviation(geometry, noise, sums, batch.rows, leverage))
-    shares, unexplained = blame(geometry, noise, parts, batch, training)
     return Projection(
         total * unit,
         parts * unit,
         (total * unit / reach, total * unit * reach),
         unit * _floor(geometry, noise, sums["capped"] / weight, batch.rows, persistence, chance),
-        shares,
-        noise.version > 0 and unexplained > (total - 1) / 2,
+        blame(geometry, noise, parts, taught / weight, batch, training),
     )
 
 
@@ -105,7 +103,7 @@ def _log_deviation(
     other terms, which say how wrong the model itself tends to be, were fitted to the development
     scenarios of the accuracy benchmark.
     """
-    weight, guessed, luck, _ = sums["totals"]
+    weight, _, guessed, luck, _ = sums["totals"]
     total = sums["parts"].sum()
     variance = (
         math.log1p(luck / total * weight / total / rows)

@@ -9,14 +9,19 @@ from drift_monitor.analysis.evidence import Evidence
 from drift_monitor.analysis.wording import count, figure, listing
 from drift_monitor.core.projection import Projection
 
+#: Stands among the causes for the rise that labels showed and no column explains.
+LABELS = "(late labels)"
+
 
 def causes(evidence: Evidence, projection: Projection) -> list[Cause]:
     """Share the rise above the training MSE among the columns, largest first."""
     rise, blame = projection.mse - evidence.mse, np.maximum(projection.blame, 0)
     if rise <= 0:
         return []
-    shares = blame / blame.sum() if blame.any() else np.full(len(blame), 1 / len(blame))
-    names, order = evidence.reference.features.names, np.argsort(-shares, kind="stable")
+    if not blame.any():
+        blame[:-1] = 1
+    shares = blame / blame.sum()
+    names, order = [*evidence.reference.features.names, LABELS], np.argsort(-shares, kind="stable")
     return [
         Cause(names[j], share * rise, share)
         for j, share in zip(order.tolist(), shares[order].tolist(), strict=True)
@@ -36,7 +41,7 @@ def projected_error(
     if floor < limits.warning and ratio < limits.alert:
         return
     main = [cause for cause in shares[:3] if cause.share >= shares[0].share / 4]
-    columns = [cause.column for cause in main]
+    columns = [cause.column for cause in main if cause.column != LABELS]
     told = f"{subject} is projected at {figure(ratio)} times the training MSE"
     if floor < limits.warning:
         yield Finding(
@@ -48,18 +53,12 @@ def projected_error(
         return
     severity: Severity = "alert" if floor >= limits.alert else "warning"
     told += f" (RMSE {figure(projection.mse**0.5)} against {figure(evidence.mse**0.5)})"
-    if projection.from_labels:
-        advice = "mostly from errors that late labels showed. Refit on recent rows."
-        yield Finding("projected_error", severity, [], f"{told}, {advice}")
-        return
     why = listing([f"{cause.column} ({cause.share:.0%})" for cause in main])
-    yield Finding(
-        "projected_error",
-        severity,
-        columns,
-        f"{told}{f', mostly from {why}' if why else ''}. Check those inputs; if they are right, "
-        "label recent rows and refit.",
-    )
+    advice = "Check those inputs; if they are right, label recent rows and refit."
+    if main and main[0].column == LABELS:
+        advice = "The labels showed larger errors than the inputs explain: refit on recent rows."
+    told += f", mostly from {why}" if why else ""
+    yield Finding("projected_error", severity, columns, f"{told}. {advice}")
 
 
 def too_few_rows(evidence: Evidence, judged_rows: int | None) -> Finding:

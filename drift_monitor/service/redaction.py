@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from drift_monitor.service.settings import Config, FileSettings
-from drift_monitor.tracking.secrets import scrub
+from drift_monitor.tables.redaction import scrub
 
 _SECRET_NAME = re.compile(r"pass|pwd|token|secret|key|credential|auth|connection_string", re.I)
 #: Shorter values are ports, counts and the like, and hiding them would garble every message.

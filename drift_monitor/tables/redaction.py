@@ -1,15 +1,20 @@
-"""Keeps the credentials in a URL out of names and error messages."""
+"""Keeps passwords and tokens out of names, messages and logs."""
 
-import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from urllib.parse import unquote
 
-from drift_monitor.errors import InputError, StoreError
-
 URL = re.compile(r"[A-Za-z][\w+.-]+(://|::)")
+_NO_QUERY = r"(?!\?[\w.-]+=)"
 # What follows a colon and is not a port is a password, and may hold any character.
-_USER = re.compile(r"://(?:[^/:@]*:(?!\d+(?:[/?#]|$))(?:[^?]*@|.*?@)|[^/?#]*@)", re.S)
+_USER = re.compile(
+    rf"(?<=://)(?:[^/:@]*:(?!\d+(?:[/?#]|$))(?:(?:{_NO_QUERY}.)*@|.*?@)|(?:{_NO_QUERY}[^/])*@)",
+    re.S,
+)
+_PARAMETER = re.compile(
+    r"(?i)([?&;][\w.-]*(?:pass|pwd|token|secret|key|sig|credential|auth)[\w.-]*=)([^\s&;'\"]+)"
+)
+_URL_IN_TEXT = re.compile(r"://\S+")
 
 
 def redact(location: str) -> str:
@@ -18,41 +23,43 @@ def redact(location: str) -> str:
     >>> redact("https://ann:s3cret@example.org/a.csv?token=t")
     'https://example.org/a.csv'
     """
-    if not URL.match(location):
-        return location
-    return re.sub(r"(?s)[?#].*", "", _USER.sub("://", location))
+    return _bare(location) if URL.match(location) else location
 
 
-@contextlib.contextmanager
-def explained(name: str, location: str | None) -> Iterator[None]:
-    """Turn a failure to reach a file into an error that holds no credentials."""
-    try:
-        yield
-    except InputError:
-        raise
-    except ImportError as error:
-        remedy = scrub(error, location)
-        if re.search(r"\bs3a?://", location or ""):
-            remedy = 'run pip install ".[s3]" in the drift-monitor checkout.'
-        raise InputError(f"{name} needs a package that is not installed: {remedy}") from None
-    except Exception as error:
-        # fsspec reports a web server that is down as a missing file.
-        cause = error.__cause__ if isinstance(error.__cause__, OSError) else error
-        if isinstance(cause, FileNotFoundError | NotADirectoryError):
-            raise InputError(f"{name}: no such file or folder.") from None
-        users = isinstance(error, ValueError) or (location is None and type(error) is not OSError)
-        kind = InputError if users else StoreError
-        raise kind(f"{name} cannot be read: {scrub(cause, location)}") from None
+def scrub(text: str, *uris: str) -> str:
+    """Remove credentials from the URLs in `text`, and those of `uris` wherever they appear.
+
+    >>> scrub("No answer from https://ann:hunter2@example.com/?token=abc")
+    'No answer from https://example.com/?token=***'
+    """
+    secrets = []
+    for uri in uris:
+        user, _, password = uri.partition("://")[2].rpartition("@")[0].partition(":")
+        if password:
+            text = text.replace(f"{user}:{password}@", "")
+        secrets += [password, *(match[2] for match in _PARAMETER.finditer(uri))]
+    text = _URL_IN_TEXT.sub(lambda url: _USER.sub("", url[0]), text)
+    return _masked(_PARAMETER.sub(r"\1***", text), secrets)
 
 
-def scrub(error: BaseException, location: str | None) -> str:
-    """Return an error's first line, without the secrets that `location` holds."""
+def reason(error: BaseException, location: str | None) -> str:
+    """Return an error's first line, without any word of `location` that `redact` would drop."""
     text = str(error).strip() or type(error).__name__
     if location is not None:
-        text = re.sub(r"[\w+.-]+://\S+", lambda url: redact(url[0]), text)
         shown = redact(location)
-        for secret in sorted(re.findall(r"[^:@?&=#/'{}, ]{3,}", location), key=len, reverse=True):
-            if secret not in shown:
-                spellings = f"{re.escape(secret)}|{re.escape(unquote(secret))}"
-                text = re.sub(rf"(?<![^\W_])({spellings})(?![^\W_])", "…", text)
+        words = re.findall(r"[^:@?&=#/'{}, ]{3,}", location)
+        text = _URL_IN_TEXT.sub(lambda url: _bare(url[0]), text)
+        text = _masked(text, (word for word in words if word not in shown))
     return text.splitlines()[0][:300]
+
+
+def _bare(url: str) -> str:
+    return re.sub(r"(?s)[?#].*", "", _USER.sub("", url))
+
+
+def _masked(text: str, secrets: Iterable[str]) -> str:
+    """Hide each secret, percent-encoded or not, where it is not a part of a longer word."""
+    spellings = {spelling for secret in secrets for spelling in (secret, unquote(secret))}
+    for secret in sorted(spellings - {""}, key=len, reverse=True):
+        text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", "***", text)
+    return text

@@ -4,6 +4,7 @@ import contextlib
 import io
 import lzma
 import os
+import re
 import shutil
 import tempfile
 import weakref
@@ -18,7 +19,7 @@ import pyarrow as pa
 import xxhash
 
 from drift_monitor.errors import InputError, StoreError
-from drift_monitor.tables.redaction import URL, explained, redact, scrub
+from drift_monitor.tables.redaction import URL, reason, redact
 from drift_monitor.tables.streams import SPOOL_MEMORY
 
 DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
@@ -57,7 +58,7 @@ class Source:
     @contextlib.contextmanager
     def stored(self) -> Iterator[Any]:
         """Open the bytes as they are stored. Failures to read them become the product's errors."""
-        with explained(self.name, self.location):
+        with _explained(self.name, self.location):
             stream = self.opener()
         try:
             with stream:
@@ -68,11 +69,11 @@ class Source:
             # Arrow reports damage as an OSError without a number; the network's errors have one.
             unreachable = isinstance(error, ConnectionError | TimeoutError)
             if isinstance(error, _DAMAGE) and not (unreachable or getattr(error, "errno", None)):
-                reason = scrub(error, self.location)
-                raise InputError(f"{self.name} is damaged or incomplete: {reason}") from None
+                cause = reason(error, self.location)
+                raise InputError(f"{self.name} is damaged or incomplete: {cause}") from None
             if self.location is None and not isinstance(error, OSError):
                 raise
-            with explained(self.name, self.location):
+            with _explained(self.name, self.location):
                 raise
 
     @contextlib.contextmanager
@@ -87,6 +88,28 @@ class Source:
             while data := stream.read(1 << 20):
                 state.update(data)
         return state.hexdigest()
+
+
+@contextlib.contextmanager
+def _explained(name: str, location: str | None) -> Iterator[None]:
+    """Turn a failure to reach a file into an error that holds no credentials."""
+    try:
+        yield
+    except InputError:
+        raise
+    except ImportError as error:
+        remedy = reason(error, location)
+        if re.search(r"\bs3a?://", location or ""):
+            remedy = 'run pip install ".[s3]" in the drift-monitor checkout.'
+        raise InputError(f"{name} needs a package that is not installed: {remedy}") from None
+    except Exception as error:
+        # fsspec reports a web server that is down as a missing file.
+        cause = error.__cause__ if isinstance(error.__cause__, OSError) else error
+        if isinstance(cause, FileNotFoundError | NotADirectoryError):
+            raise InputError(f"{name}: no such file or folder.") from None
+        users = isinstance(error, ValueError) or (location is None and type(error) is not OSError)
+        kind = InputError if users else StoreError
+        raise kind(f"{name} cannot be read: {reason(cause, location)}") from None
 
 
 def _only_member(archive: zipfile.ZipFile) -> IO[bytes]:
@@ -167,7 +190,7 @@ def from_location(
     """Return a file's source, or for a folder those of the files in it, by relative path."""
     if not URL.match(location):
         path = Path(location).expanduser()
-        with explained(name, None):
+        with _explained(name, None):
             if path.is_dir():
                 inside = [file.relative_to(path) for file in path.rglob("*") if file.is_file()]
                 return {p.as_posix(): _local(path / p, str(Path(name, p))) for p in inside}
@@ -183,7 +206,7 @@ def from_location(
     def remote(path: str, name: str) -> Source:
         return Source(name, lambda: system.open(path, "rb", block_size=_READ_AHEAD), private)
 
-    with explained(name, private):
+    with _explained(name, private):
         system, root = fsspec.core.url_to_fs(location, **storage_options)
         system.invalidate_cache()
         if location.lower().startswith("http"):

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from drift_monitor.errors import InputError, StoreError
+from drift_monitor.tables.redaction import scrub
 from drift_monitor.tracking.embedded import create_database, database_path, database_uri, flush_file
 from drift_monitor.tracking.patience import impatiently
-from drift_monitor.tracking.secrets import scrub
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

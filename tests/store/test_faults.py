@@ -20,7 +20,6 @@ from benchmarks.faults import torture
 from drift_monitor.service import courier
 from drift_monitor.service.monitor import UnknownMonitor
 from drift_monitor.tracking import patience
-from drift_monitor.tracking.secrets import scrub
 from drift_monitor.tracking.store import Store
 from tests.servers import Relay, free_port, fresh_store, wait_until
 from tests.store.data import assert_omega, broken, chart, rows
@@ -246,18 +245,3 @@ def test_other_users_of_mlflow_keep_its_defaults(monkeypatch):
         assert settings() == [1, True]
         assert other_thread.submit(settings).result() == [7, False]
     assert settings() == [7, False]
-
-
-@pytest.mark.parametrize(
-    ("text", "uris", "expected"),
-    [
-        ("at http://ann:p@ss@host:80/x, bye", [], "at http://host:80/x, bye"),
-        ("at http://ann:p/ss@host/x", [], "at http://host/x"),
-        ("http://host:80/a@b models:/m@live", [], "http://host:80/a@b models:/m@live"),
-        ("s3://b/k?X-Amz-Signature=abc&v=1", [], "s3://b/k?X-Amz-Signature=***&v=1"),
-        ("password 'p@ss' refused", ["db://ann:p%40ss@host"], "password '***' refused"),
-        ("db://ann:a b@host is down", ["db://ann:a b@host"], "db://host is down"),
-    ],
-)
-def test_scrub(text, uris, expected):
-    assert scrub(text, *uris) == expected

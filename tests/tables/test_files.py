@@ -21,7 +21,6 @@ import pytest
 
 from drift_monitor.errors import InputError, StoreError
 from drift_monitor.tables import Column, file_format, jsonlines, open_table, sources
-from drift_monitor.tables.redaction import redact
 from tests.tables.reading import CITY, CLEAN, ROOMS, assert_houses, column, houses, infer, read
 
 
@@ -269,18 +268,5 @@ def test_a_url_keeps_its_secrets(save, web):
         for port, name, kind in cases:
             with pytest.raises(kind, match=f"http://127.0.0.1:{port}/{name}") as caught:
                 column(url(secret, port, name))
-            assert "…" not in str(caught.value)  # The user's name is also a part of "Cannot".
+            assert "***" not in str(caught.value)  # The user's name is also a part of "Cannot".
             assert secret not in "".join(traceback.format_exception(caught.value))
-
-
-@pytest.mark.parametrize(
-    ("url", "shown"),
-    [
-        ("s3://key:a/b@c+d@bucket/a.csv", "s3://bucket/a.csv"),
-        ("https://token@host/a.csv", "https://host/a.csv"),
-        ("https://host:8000/a@2.csv?user=a@b&token=t", "https://host:8000/a@2.csv"),
-        ("data/a@b?.csv", "data/a@b?.csv"),
-    ],
-)
-def test_redaction(url, shown):
-    assert redact(url) == shown

@@ -29,12 +29,12 @@ from drift_monitor.service.monitor.results import (
     to_id,
     to_seconds,
 )
+from drift_monitor.tables.redaction import scrub
 from drift_monitor.tracking import dashboard, registry
 from drift_monitor.tracking.baselines import BaselineSource, resolve_baseline
 from drift_monitor.tracking.index import ABSENT, key
 from drift_monitor.tracking.journal import Draft, Journal, Position, read_position
 from drift_monitor.tracking.names import UnknownMonitor
-from drift_monitor.tracking.secrets import scrub
 from drift_monitor.tracking.state import State
 
 if TYPE_CHECKING:

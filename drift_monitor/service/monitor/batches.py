@@ -27,11 +27,11 @@ from drift_monitor.service.monitor.results import (
     worst_status,
 )
 from drift_monitor.tables import Table, open_table
+from drift_monitor.tables.redaction import scrub
 from drift_monitor.tracking.dashboard import batch_metrics, status_metrics
 from drift_monitor.tracking.index import key
 from drift_monitor.tracking.journal import Draft
 from drift_monitor.tracking.ledger import Commit, digest
-from drift_monitor.tracking.secrets import scrub
 from drift_monitor.tracking.state import Facts, State
 from drift_monitor.tracking.sums import merge
 

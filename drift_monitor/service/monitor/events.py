@@ -4,9 +4,9 @@ from datetime import timedelta
 
 from drift_monitor.errors import InputError
 from drift_monitor.service import alerts
+from drift_monitor.tables.redaction import scrub
 from drift_monitor.tracking.index import key
 from drift_monitor.tracking.journal import Draft
-from drift_monitor.tracking.secrets import scrub
 
 
 def check_duration(name: str, value: timedelta) -> float:

@@ -5,7 +5,6 @@ from drift_monitor.tables.formats import file_format
 from drift_monitor.tables.inference import infer_schema
 from drift_monitor.tables.limits import (
     MAX_DESIGN_WIDTH,
-    MAX_LEVEL_LENGTH,
     MAX_MAGNITUDE,
     MAX_NAME_LENGTH,
     MAX_ROW_BYTES,
@@ -18,7 +17,6 @@ from drift_monitor.tables.times import describe_value, to_timestamps
 
 __all__ = [
     "MAX_DESIGN_WIDTH",
-    "MAX_LEVEL_LENGTH",
     "MAX_MAGNITUDE",
     "MAX_NAME_LENGTH",
     "MAX_ROW_BYTES",

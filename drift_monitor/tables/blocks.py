@@ -17,7 +17,8 @@ from drift_monitor.tables.cells import CellError
 from drift_monitor.tables.copying import copy_slab, slabs
 from drift_monitor.tables.levels import Encoder, to_keys
 from drift_monitor.tables.limits import MAX_UNSEEN_NAMES
-from drift_monitor.tables.numbers import to_booleans, to_numbers
+from drift_monitor.tables.names import quote
+from drift_monitor.tables.numbers import NOT_A_NUMBER, to_booleans, to_numbers
 from drift_monitor.tables.parallel import one_blas_thread, ordered_map
 from drift_monitor.tables.schema import Column, Schema
 from drift_monitor.tables.table import Chunk, Request, Table
@@ -200,6 +201,14 @@ class _Converter:
             memory = self.local.memory = np.empty(rows * width)
         return memory[: rows * width].reshape(width, rows).T
 
+    def _advised(self, problem: str, name: str) -> str:
+        """Add to a cell's fault what only its column can tell."""
+        if problem.casefold().startswith(quote(name).casefold()):
+            return f"{problem} If this row repeats the header, as in joined files, remove it."
+        if problem.endswith(NOT_A_NUMBER) and name in self.numeric_names:
+            return f"{problem} If the column is a category, fit with categorical= (--categorical)."
+        return problem
+
     def _fill(
         self,
         block: Block,
@@ -218,7 +227,8 @@ class _Converter:
             try:
                 return function(arrays.to_arrow(values), *arguments)
             except CellError as cell:
-                raise CellError(block.start + offset + cell.row, cell.problem, name) from None
+                problem = self._advised(cell.problem, name)
+                raise CellError(block.start + offset + cell.row, problem, name) from None
 
         for index in prepared.others:
             name, kind = self.numeric_names[index], self.schema.numeric[index].kind

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from drift_monitor.tables import arrays
-from drift_monitor.tables.names import quote
+from drift_monitor.tables.names import quote, shorten
 
 
 class CellError(Exception):
@@ -18,4 +18,5 @@ class CellError(Exception):
 def wrong_type(array: pa.Array, expected: str) -> CellError:
     row = int(np.argmin(arrays.nulls(array)))
     value = quote(str(array[row].as_py()))
-    return CellError(row, f"{value} is of type {array.type}, but the column must hold {expected}.")
+    kind = shorten(str(array.type))
+    return CellError(row, f"{value} is of type {kind}, but the column must hold {expected}.")

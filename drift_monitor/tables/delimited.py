@@ -219,7 +219,8 @@ class DelimitedTable(TextTable):
             expected = named if len(cells) == layout.width else layout.width
             advice = "Complete or remove the row."
             if len(cells) > expected:
-                advice = f"Put quotes around a cell that holds {layout.delimiter.decode()!r}."
+                advice = f"Put quotes around a cell that holds {layout.delimiter.decode()!r}"
+                advice += ", or end all rows alike." if is_blank(cells[named:]) else "."
             return min(len(cells), named - 1), (
                 f"the row is ragged: it has {len(cells)} cell{'s' * (len(cells) > 1)} where "
                 f"{expected} are expected, and begins with "

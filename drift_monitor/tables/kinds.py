@@ -13,6 +13,7 @@ from drift_monitor.tables import arrays
 from drift_monitor.tables.arrays import Values
 from drift_monitor.tables.cells import CellError
 from drift_monitor.tables.levels import distinct_levels, spell
+from drift_monitor.tables.names import shorten
 from drift_monitor.tables.numbers import TRUTH, is_missing, is_number
 from drift_monitor.tables.schema import Kind, LevelType
 from drift_monitor.tables.times import is_date
@@ -52,7 +53,7 @@ def guess(values: Values, *, typed: bool, categorical: bool) -> Guess | None:
         categorical = categorical or not _measured(array)
     kind = array.type
     if pa.types.is_nested(kind):
-        raise CellError(0, f"it holds values of type {kind}, not single values.")
+        raise CellError(0, f"it holds values of type {shorten(str(kind))}, not single values.")
     if pa.types.is_boolean(kind):
         return Guess("categorical" if categorical else "boolean", "boolean")
     if arrays.is_number(kind) or pa.types.is_decimal(kind):

@@ -18,6 +18,8 @@ from drift_monitor.tables.options import Notation
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "NaT", "null", "NULL", "None", "\\N")
 """Spellings of a missing number, boolean or date. In a categorical column only the first is."""
 
+NOT_A_NUMBER = "is not a number. Correct or empty the cell."
+
 TRUTH = {"true": 1.0, "false": 0.0}
 _ANSWERS = TRUTH | {"yes": 1.0, "no": 0.0, "t": 1.0, "f": 0.0, "y": 1.0, "n": 0.0}
 _MISSING = frozenset(spelling.casefold() for spelling in MISSING)
@@ -158,10 +160,7 @@ def _proven_thousands(cells: Iterable[str], decimal: str | None) -> str | None:
 def _parse(cell: str, decimal: str | None, thousands: str | None) -> float:
     text = _ascii(cell)
     if not is_number(text):
-        raise ValueError(
-            f"{quote(cell)} is not a number. Correct or empty the cell; if the column holds "
-            "categories, name it in categorical= (--categorical) when fitting."
-        )
+        raise ValueError(f"{quote(cell)} {NOT_A_NUMBER}")
     used = decimal_mark(text)
     if is_ambiguous(text):
         mark = text[-4]

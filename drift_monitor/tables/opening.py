@@ -53,7 +53,7 @@ def open_table(
 
     `data` is a pandas or Polars frame, an Arrow table, batch, stream or dataset, an iterable of
     batches or a function that returns one, a NumPy array, a dict of columns, a path or URL of a
-    file or folder, "-" for standard input, or a binary file object.
+    file or folder, "-" for standard input, or a file object.
 
     `encoding`, `delimiter`, `decimal`, `thousands` and `day_first` say how text is written, and
     `format` what a file is, such as "csv.gz", if its name does not. `columns` names those of an
@@ -94,6 +94,8 @@ def open_table(
     if callable(getattr(data, "readable", None)):
         own = getattr(data, "name", None)
         name = name or (redact(own) if isinstance(own, str) else "the file")
+        if isinstance(data.read(0), str):
+            options = replace(options, encoding="utf-8")
         return _from_file(sources.from_stream(data, name), options, format)
     return _from_memory(data, name or "the table", options, columns, once)
 

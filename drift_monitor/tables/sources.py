@@ -5,7 +5,6 @@ import io
 import lzma
 import os
 import re
-import shutil
 import tempfile
 import weakref
 import zipfile
@@ -166,11 +165,9 @@ def absolute(location: str) -> str:
 
 
 def from_stream(stream: Any, name: str) -> Source:
-    """Keep what is left of a binary file object: in memory if small, else in a temporary file."""
-    start = io.BytesIO()
-    while start.tell() < SPOOL_MEMORY and (data := stream.read(1 << 20)):
-        if isinstance(data, str):
-            raise InputError(f"{name} is open as text. Open it in binary mode ('rb').")
+    """Keep what is left of a file object: in memory if small, else in a temporary file."""
+    start, pieces = io.BytesIO(), _pieces(stream, name)
+    while start.tell() < SPOOL_MEMORY and (data := next(pieces, b"")):
         start.write(data)
     if start.tell() < SPOOL_MEMORY:
         content = start.getvalue()
@@ -180,8 +177,19 @@ def from_stream(stream: Any, name: str) -> Source:
     weakref.finalize(source.opener, Path(path).unlink, missing_ok=True)
     with os.fdopen(descriptor, "wb") as file:
         file.write(start.getbuffer())
-        shutil.copyfileobj(stream, file)
+        file.writelines(pieces)
     return source
+
+
+def _pieces(stream: Any, name: str) -> Iterator[bytes]:
+    """Yield a file object's bytes or, if it is open as text, its text as UTF-8."""
+    try:
+        while data := stream.read(1 << 20):
+            yield data.encode() if isinstance(data, str) else data
+    except UnicodeError as error:
+        raise InputError(
+            f"{name} is not in the encoding that it was opened with: {error}"
+        ) from None
 
 
 def from_location(

@@ -10,7 +10,7 @@ import pyarrow as pa
 from drift_monitor.errors import InputError
 from drift_monitor.tables.files import FileTable
 from drift_monitor.tables.options import ReadOptions
-from drift_monitor.tables.records import count_lines, runs
+from drift_monitor.tables.records import count_lines, read_up_to, runs
 from drift_monitor.tables.sources import Source
 
 # An undecodable byte becomes 0xFF, which is never UTF-8, so that the parser names its cell.
@@ -32,6 +32,14 @@ class TextTable(FileTable):
     def __init__(self, source: Source, options: ReadOptions) -> None:
         self.start, self._stop = options.byte_range or (0, 0)
         super().__init__(source.between((0, self._stop)) if options.byte_range else source, options)
+        if not options.is_utf8:
+            with source.open() as stream:
+                # Most other encodings accept any bytes, and would misread every accent.
+                if read_up_to(stream, 3) == codecs.BOM_UTF8:
+                    raise InputError(
+                        f"{self.name}, line 1: the byte-order mark shows UTF-8, not "
+                        f"{options.encoding}. Leave out encoding= (--encoding)."
+                    )
 
     def fingerprint(self) -> str:
         part = self.source.between((self.start, self._stop)) if self.start else self.source

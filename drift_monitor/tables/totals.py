@@ -12,7 +12,7 @@ LABEL = re.compile(
     r"(grand |sub-?)?(totals?|sum|summe|gesamt|gesamtergebnis|totale|totaal|итого|合计|合計):?",
     re.I,
 )
-ADVICE = "Remove that row or, if it is data, move it to the middle of the table."
+ADVICE = "Remove that row and any subtotals or, if it is data, move it to the middle of the table."
 
 COLUMNS = 4
 """How many columns are added up: cheap, and enough to rule out chance."""
@@ -22,6 +22,8 @@ _TAIL_ROWS = 64
 _LAST_ROWS = 4
 _TOLERANCE = 2e-5
 _COINCIDENCE = 1e-6
+# A column may hold a mean or a rounded sum instead. Each such makes chance this much likelier.
+_DOUBT = 10
 
 
 class Totals:
@@ -57,16 +59,15 @@ class Totals:
         with np.errstate(all="ignore"):
             others = self.sums[:, None] - np.cumsum(cells, axis=1)
             others[:, -1] = self.sums - cells[:, -1]
-            fits = (np.abs(others - cells) < _TOLERANCE * np.abs(cells)) | (cells == 0)
-        for at in np.flatnonzero(fits.all(axis=0) & cells.any(axis=0)).tolist():
+            fits = np.abs(others - cells) < _TOLERANCE * np.abs(cells)
+        for at in np.flatnonzero(fits.any(axis=0)).tolist():
             row, summed = self.rows - 1 - at, self.tail[:, : -1 - at]
             if at == _LAST_ROWS:
                 row, summed = 0, self.tail[:, -(self.rows - 1) :]
             # Columns with the same total may be copies, so they count once.
-            columns = {
-                total: part for total, part in zip(cells[:, at], summed, strict=True) if total
-            }
-            if math.prod(self._chance(*column) for column in columns.items()) < _COINCIDENCE:
+            columns = dict(zip(cells[fits[:, at], at], summed[fits[:, at]], strict=True))
+            chance = math.prod(self._chance(*column) for column in columns.items())
+            if chance * _DOUBT ** np.count_nonzero(cells[~fits[:, at], at]) < _COINCIDENCE:
                 return row
         return None
 

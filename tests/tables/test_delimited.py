@@ -132,6 +132,8 @@ FAULTS = {
     "no header": (BODY, "missing columns 'area', 'city'"),
     "cp1252": (CLEAN.encode("cp1252"), "'city', row 2 (line 3): the bytes are not valid utf-8"),
     "utf-16": (CLEAN.encode("utf-16"), "the bytes are not valid utf-8. Give the file's encoding"),
+    "joined files": (CLEAN + CLEAN, "row repeats the header"),
+    "one trailing delimiter": (CLEAN.replace("13.25", "13.25,"), "or end all rows alike"),
     "labelled totals": (CLEAN + "9,Total,,,,\n", "'city', row 6 (line 7): 'Total' marks a totals"),
     "totals label in a number": (CLEAN + "Sum,,,,,64.75\n", "'Sum' marks a totals row"),
     "not a boolean": (CLEAN.replace("false", "2"), "'lift', row 2 (line 3): '2' is neither true"),
@@ -190,6 +192,28 @@ def test_a_cell_that_shows_the_thousands_mark_settles_its_column(save):
 
 def test_a_no_break_space_is_a_space(save):
     assert column(save("city\nLa\u00a0Paz\n"), Column("city", "categorical", ("La Paz",))) == [0]
+
+
+def test_only_a_feature_is_offered_the_role_of_a_category(save):
+    path = save("area,price\nsmall,high\n")
+    with pytest.raises(InputError, match=r"'small' is not a number.*categorical="):
+        read(path, AREA)
+    with pytest.raises(InputError, match=r"'high' is not a number\. Correct or empty the cell\.$"):
+        read(path, Column("area", "categorical", ("small",)), numbers=["price"])
+
+
+def test_a_byte_order_mark_that_contradicts_the_encoding(save):
+    with pytest.raises(InputError, match="byte-order mark shows UTF-8, not cp1252"):
+        read(save(CLEAN.encode("utf-8-sig")), encoding="cp1252")
+
+
+def test_a_file_that_is_open_as_text(save):
+    assert_houses(io.StringIO(CLEAN))
+    path = save(CLEAN.encode("cp1252"))
+    with path.open(encoding="cp1252") as file:
+        assert_houses(file, encoding="cp1252")
+    with path.open(encoding="utf-8") as file, pytest.raises(InputError, match="encoding"):
+        read(file)
 
 
 def test_a_level_called_total_is_data(save):

@@ -272,6 +272,20 @@ def test_sums_on_top_or_above_notes_are_refused(rows):
             read(np.vstack(parts), SIX, rows=rows)
 
 
+@pytest.mark.parametrize("other", [np.mean, lambda values: values.sum() * 1.01])
+def test_sums_beside_means_or_rounded_sums_are_refused(other):
+    last = MATRIX.sum(axis=0)
+    last[:2] = [other(values) for values in MATRIX.T[:2]]
+    with pytest.raises(InputError, match="row 701: this is a totals row"):
+        read(np.vstack([MATRIX, last]), SIX)
+
+
+def test_a_few_values_that_add_up_in_one_column_are_data():
+    rows = MATRIX[:5].copy()
+    rows[:, 0] = [12.5, 3.01, 3.02, 7, 25.53]
+    np.testing.assert_array_equal(read(rows, SIX).numeric, rows)
+
+
 def test_pandas_reading_in_chunks_is_a_stream_and_no_file(save):
     with pd.read_csv(save(CLEAN), chunksize=2) as chunks:
         assert column(chunks) == [1234.5, -0.25, 80, None, 700]

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 import drift_monitor as dm
 from drift_monitor.cli.options import (
+    TABLE,
     Json,
     LoadModel,
     Name,
@@ -23,9 +24,7 @@ Columns = list[str] | None
 
 def fit(
     *,
-    train: Annotated[
-        str, Argument(metavar="TRAIN", help="A path, a URL, or - for standard input.")
-    ],
+    train: Annotated[str, Argument(metavar="TRAIN", help=TABLE)],
     target: Annotated[str, Option(metavar="COL", help="The column that the model predicts.")],
     name: Annotated[
         str | None, Option("--name", metavar="NAME", help="Make it this monitor's baseline.")

@@ -14,9 +14,9 @@ import drift_monitor as dm
 if TYPE_CHECKING:
     from drift_monitor.tables import Table
 
-_TABLE = "A path, a URL, or - for standard input."
-Batch = Annotated[str, Argument(metavar="BATCH", help=_TABLE)]
-Batches = Annotated[list[str], Argument(metavar="BATCH", help=f"{_TABLE} Each is one batch.")]
+TABLE = "A path, a URL, or - for standard input."
+Batch = Annotated[str, Argument(metavar="BATCH", help=TABLE)]
+Batches = Annotated[list[str], Argument(metavar="BATCH", help=f"{TABLE} Each is one batch.")]
 Name = Annotated[str, Option("--name", metavar="NAME", help="The monitor.")]
 Json = Annotated[bool, Option("--json", help="Print strict JSON, one line for each result.")]
 FailOn = Annotated[

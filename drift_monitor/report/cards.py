@@ -10,6 +10,8 @@ from drift_monitor.report import sections
 from drift_monitor.report.sections import Section, Values
 from drift_monitor.report.wording import listing, number, plural, printable, times
 
+_DUPLICATE = "Duplicate: nothing changed."
+
 
 @dataclass(frozen=True)
 class Card:
@@ -21,6 +23,8 @@ class Card:
     reliable: bool = True
     facts: list[tuple[str, str]] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
+    #: The user's own words in the sentences, whose full stops end none of them.
+    names: list[str] = field(default_factory=list)
 
 
 class Notice(NamedTuple):
@@ -45,7 +49,18 @@ def card_of(values: Values, title: str = "") -> Card:
     title = title or values.get("segment", "")
     if title and card.title != "Assessment":
         title = f"{title}: {card.title}"
-    return replace(card, title=printable(title or card.title, 300))
+    return replace(card, title=printable(title or card.title, 300), names=names(values))
+
+
+def names(values: Values) -> list[str]:
+    """List the columns and the segment that a result's verdicts can mention."""
+    worst = values.get("segments", [])[:1]
+    results = [values, values.get("batch") or {}, values.get("labels") or {}, *worst]
+    found = [part["segment"] for part in worst]
+    for result in results:
+        found += [name for finding in result.get("findings", ()) for name in finding["columns"]]
+        found += [cause["column"] for cause in result.get("causes", ())]
+    return found
 
 
 def _worst(*statuses: str) -> str:
@@ -110,14 +125,18 @@ def scopes(values: Values) -> list[tuple[str, Values]]:
     return named
 
 
+def _projected(values: Values) -> str:
+    return f"{number(values['projected_mse'])} (90% range {sections.interval(values)})"
+
+
 def _assessment(values: Values) -> Card:
     others = _segment_notices(values)
     status = _worst(values["status"], *(notice.status for notice in others))
     facts = [("Rows", sections.rows_read(values))]
     if values["rows_used"]:
-        mse, rank = number(values["projected_mse"]), values["rank"]
+        rank = values["rank"]
         facts = [
-            ("Projected MSE", f"{mse} (90% range {sections.interval(values)})"),
+            ("Projected MSE", _projected(values)),
             ("Projected RMSE", number(values["projected_rmse"])),
             ("Training MSE", number(values["training_mse"])),
             ("Error ratio", sections.error_ratio(values)),
@@ -147,7 +166,7 @@ def _with_scopes(values: Values) -> Card:
 def _ingested(values: Values) -> Card:
     card = _with_scopes(values)
     if values["duplicate"]:
-        card = replace(card, sentences=["Duplicate: nothing changed.", *card.sentences])
+        card = replace(card, sentences=[_DUPLICATE, *card.sentences])
     return replace(card, title=values["batch_id"])
 
 
@@ -176,12 +195,11 @@ def _realised(labels: Values) -> str:
 
 
 def _labels(values: Values) -> Card:
-    projected = f"{number(values['projected_mse'])} (90% range {sections.interval(values)})"
-    facts = [("Realised MSE", _realised(values)), ("Projected MSE", projected)]
+    facts = [("Realised MSE", _realised(values)), ("Projected MSE", _projected(values))]
     facts.append(("Rows", f"{values['rows']:,}"))
     if "labels_id" in values:
         facts.append(("Id", printable(values["labels_id"])))
-    sentences = ["Duplicate: nothing changed."] if values.get("duplicate") else []
+    sentences = [_DUPLICATE] if values.get("duplicate") else []
     sentences.append(_labels_verdict(values))
     rest = [f for f in values["findings"] if printable(f["message"]) not in sentences]
     title = f"Labels for {values['batch_id']}" if values.get("batch_id") else "Labels"

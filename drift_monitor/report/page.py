@@ -52,7 +52,7 @@ def render_report(status: Values, timeline: Timeline, baseline: Values) -> str:
         name=printable(status["name"]),
         facts=_facts(timeline),
         notices=notices,
-        headline=headline(notices[0].sentence),
+        headline=headline(notices[0].sentence, [*baseline["features"], *cards.names(status)]),
         unreliable=UNRELIABLE if batch and not sections.is_reliable(batch) else "",
         tiles=_tiles(status),
         history=history,

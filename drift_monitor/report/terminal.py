@@ -49,7 +49,7 @@ def one_line(card: Card) -> Text:
     """Sum a card up for a list of many, or a log."""
     status = badge(card.status)
     status.align("left", 7)
-    said = " ".join(headline(sentence)[0] for sentence in card.sentences)
+    said = " ".join(headline(sentence, card.names)[0] for sentence in card.sentences)
     warning = [] if card.reliable else [Text("Unreliable estimate.", style="bold yellow")]
     return Text("  ").join([status, Text(card.title, style="bold"), *warning, Text(said)])
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 
 from drift_monitor.analysis import wording
@@ -21,6 +21,7 @@ STATUSES = {
 
 # Control characters, line separators, overrides of the writing direction, and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_QUOTED = r"""(?<!\w)(?:'[^']*'|"[^"]*")(?!\w)"""
 
 
 def printable(text: object, limit: int = 1000) -> str:
@@ -62,14 +63,18 @@ def listing(names: Sequence[str], limit: int = 6) -> str:
     return wording.listing([printable(name, 60) for name in names], limit)
 
 
-def headline(text: str) -> tuple[str, str]:
-    """Split a message after its first sentence, which says what happened.
+def headline(text: str, names: Iterable[str] = ()) -> tuple[str, str]:
+    """Split a message after its first sentence, which ends in no quoted level and in no name.
 
-    >>> headline("It rose 1.5 times. Check the job. Then refit.")
-    ('It rose 1.5 times.', 'Check the job. Then refit.')
+    >>> headline("Avg. Area rose 1.5 times in 'St. Paul'. Check it. Refit.", ["Avg. Area"])
+    ("Avg. Area rose 1.5 times in 'St. Paul'.", 'Check it. Refit.')
     """
-    first, stop, rest = text.partition(". ")
-    return first + stop.strip(), rest
+    dotted = sorted({name for name in names if ". " in f"{name} "}, key=len, reverse=True)
+    whole = "|".join([*(re.escape(printable(name)) for name in dotted), _QUOTED])
+    for found in re.finditer(rf"{whole}|(?P<stop>\. )", text):
+        if found["stop"]:
+            return text[: found.start() + 1], text[found.end() :]
+    return text, ""
 
 
 def utc(time: float) -> datetime:

@@ -5,9 +5,10 @@ import pytest
 
 import drift_monitor as dm
 from drift_monitor.report.axes import TimeAxis
-from drift_monitor.report.cards import notices
+from drift_monitor.report.cards import card_of, notices
 from drift_monitor.report.charts import error_chart
 from drift_monitor.report.page import render_report
+from drift_monitor.report.terminal import one_line
 from drift_monitor.report.timeline import Timeline
 from tests.report.histories import START, long_history, point, timeline_of
 from tests.samples import houses
@@ -100,3 +101,19 @@ def test_a_calm_batch_does_not_hide_an_open_alert(house_baseline):
 def test_a_monitor_with_nothing_to_project_still_has_a_page(house_baseline, timeline, rows, words):
     batch = None if rows is None else house_baseline.check(houses(rows)).to_dict()
     assert words in render_report(status_of(batch), timeline, house_baseline.to_dict())
+
+
+def test_a_full_stop_in_a_name_does_not_cut_the_verdict_short():
+    names = {"area": "Avg. Area"}
+    baseline = dm.fit(houses(1000, 0).rename(columns=names), "price")
+    batch = houses(300, 1).rename(columns=names)
+    for change in ({"Avg. Area": None}, {"city": "St. Paul"}):
+        changed = batch.copy()
+        changed.loc[:99, list(change)] = list(change.values())
+        values = baseline.check(changed).to_dict()
+        ending = "St. Paul" if "city" in change else "Avg. Area, against 0% in training."
+        page = render_report(status_of(values), Timeline(), baseline.to_dict())
+        assert ending in re.search(r'class="sentence"><strong>(.*?)</strong>', page)[1]
+        line = one_line(card_of(values)).plain
+        assert ending in line
+        assert not re.search("Check|refit", line)

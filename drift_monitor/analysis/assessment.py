@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from numbers import Real
 from typing import Any, Literal
 
 from drift_monitor.analysis.display import Displayed
@@ -39,8 +40,9 @@ class Thresholds:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if not (isinstance(value, int | float) and 0 < value < math.inf):
+            if not (isinstance(value, Real) and 0 < float(value) < math.inf):
                 raise InputError(f"Threshold {name!r} must be a positive number, not {value!r}.")
+            object.__setattr__(self, name, float(value))  # A NumPy scalar is no JSON value.
         for prefix in ("", "extrapolation_", "missing_values_"):
             warning, alert = getattr(self, f"{prefix}warning"), getattr(self, f"{prefix}alert")
             if warning > alert:
@@ -51,6 +53,19 @@ class Thresholds:
         for name in ("missing_direction_alert", "missing_values_alert", "chance"):
             if getattr(self, name) > 1:
                 raise InputError(f"Threshold {name!r} is a fraction: it must not exceed 1.")
+
+    @classmethod
+    def of(cls, given: ThresholdsLike) -> Thresholds:
+        """Return thresholds as they are, or the defaults with those of a mapping in their place."""
+        if isinstance(given, Thresholds):
+            return given
+        known = [item.name for item in fields(cls)]
+        if given is None or (isinstance(given, Mapping) and set(given) <= set(known)):
+            return cls(**(given or {}))
+        raise InputError(f"thresholds takes the keys {', '.join(known)}, not {given!r}.")
+
+
+ThresholdsLike = Thresholds | Mapping[str, float] | None
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ import numpy as np
 from drift_monitor.analysis import labelling, row_scores, scanning, segments
 from drift_monitor.analysis.archive import checksum, pack, prefixed, section, unpack
 from drift_monitor.analysis.assessing import assess
-from drift_monitor.analysis.assessment import Assessment, Thresholds
+from drift_monitor.analysis.assessment import Assessment, Thresholds, ThresholdsLike
 from drift_monitor.analysis.display import Displayed
 from drift_monitor.analysis.files import replacing
 from drift_monitor.analysis.models import adapt
@@ -139,7 +139,7 @@ class Baseline(Displayed):
     def assess(
         self,
         summary: Summary,
-        thresholds: Thresholds | None = None,
+        thresholds: ThresholdsLike = None,
         *,
         recent: Summary | None = None,
     ) -> Assessment:
@@ -147,11 +147,13 @@ class Baseline(Displayed):
 
         When ``summary`` has too few rows, ``projected_error`` alone is judged on ``recent``.
         """
-        for part in (summary, recent or summary):
+        for part in (summary, summary if recent is None else recent):
+            if not isinstance(part, Summary):
+                raise InputError("assess takes what summarize returns. For a table, call check.")
             part.require(self.geometry_id)
-        return assess(self.reference, self.noise, summary, thresholds or Thresholds(), recent)
+        return assess(self.reference, self.noise, summary, Thresholds.of(thresholds), recent)
 
-    def check(self, batch: Any, thresholds: Thresholds | None = None) -> Assessment:
+    def check(self, batch: Any, thresholds: ThresholdsLike = None) -> Assessment:
         """Summarise and assess a table."""
         return self.assess(self.summarize(batch), thresholds)
 
@@ -176,13 +178,13 @@ class Baseline(Displayed):
         )
 
     def assess_segments(
-        self, parts: segments.Segments, thresholds: Thresholds | None = None
+        self, parts: segments.Segments, thresholds: ThresholdsLike = None
     ) -> list[segments.SegmentAssessment]:
         """Assess each segment, worst first, with the false-alarm rate held across them all."""
-        return parts.assess(self.assess, thresholds or Thresholds())
+        return parts.assess(self.assess, Thresholds.of(thresholds))
 
     def segments(
-        self, batch: Any, by: str, thresholds: Thresholds | None = None
+        self, batch: Any, by: str, thresholds: ThresholdsLike = None
     ) -> list[segments.SegmentAssessment]:
         """Summarise and assess a table for each value of a column."""
         return self.assess_segments(self.summarize_segments(batch, by), thresholds)
@@ -199,11 +201,11 @@ class Baseline(Displayed):
         """Choose the ``k`` rows whose labels would help a refit the most."""
         return labelling.suggest(self.reference, open_table(batch, once=True), k, keep)
 
-    def review_labels(self, labelled: Any, thresholds: Thresholds | None = None) -> LabelReview:
+    def review_labels(self, labelled: Any, thresholds: ThresholdsLike = None) -> LabelReview:
         """Compare labelled rows with their projection, and learn from them."""
         from drift_monitor.analysis.labels import review_labels  # It builds on this module.
 
-        return review_labels(self, open_table(labelled), thresholds or Thresholds())
+        return review_labels(self, open_table(labelled), Thresholds.of(thresholds))
 
     def with_labels(self, labelled: Any) -> Baseline:
         """Return a baseline with the same fit, whose projection has learnt from labelled rows."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral, Real
 from typing import Any
 
 from drift_monitor.analysis.baseline import Baseline
@@ -54,21 +55,22 @@ def fit(
         model: A fitted scikit-learn or statsmodels model to monitor.
     """
     covariance = _covariance(covariance, cluster, lags)
-    if not 0 <= rank_tolerance < 1:
-        raise InputError(f"rank_tolerance must be at least 0 and below 1, not {rank_tolerance!r}.")
-    if coefficient_bound is not None and not 0 <= coefficient_bound < math.inf:
-        raise InputError(
-            f"coefficient_bound must be 0 or more and finite, not {coefficient_bound}."
-        )
+    rank_tolerance = _number("rank_tolerance", rank_tolerance, below=1)
+    if coefficient_bound is not None:
+        coefficient_bound = _number("coefficient_bound", coefficient_bound, below=math.inf)
+    target = _name("target", target)
+    weights, prediction, cluster = (
+        None if name is None else _name(role, name)
+        for role, name in (("weights", weights), ("prediction", prediction), ("cluster", cluster))
+    )
     roles = {"target": target, "weights": weights, "prediction": prediction, "cluster": cluster}
-    for role, name in roles.items():
-        if not isinstance(name, str) and (name is not None or role == "target"):
-            raise InputError(f"{role} must be the name of a column, not {type(name).__name__}.")
     if prediction is not None and model is not None:
         raise InputError("Give either model or prediction, not both.")
 
     table, model = open_table(train), unwrap(model)
     features = None if features is None else _names(features)
+    if features == []:
+        raise InputError("features is empty. Name the model's columns, or leave it out for all.")
 
     def infer(columns: Sequence[str] | None, encoded: Iterable[str] = ()) -> Schema:
         for role in ("target", "prediction"):
@@ -86,7 +88,7 @@ def fit(
         target,
         covariance,
         cluster,
-        lags,
+        None if lags is None else int(lags),
         weights,
         prediction,
         rank_tolerance,
@@ -129,6 +131,20 @@ def _with_all_levels(table: Table, schema: Schema, target: str) -> Schema:
         return infer_schema(table, features=[name], categorical=[name], require=[target]).columns[0]
 
     return Schema(tuple(alone(c.name) if c.kind == "categorical" else c for c in schema.columns))
+
+
+def _number(option: str, value: Any, *, below: float) -> float:
+    if not (isinstance(value, Real) and 0 <= float(value) < below):
+        limit = "finite" if below == math.inf else f"below {below}"
+        raise InputError(f"{option} must be a number, at least 0 and {limit}, not {value!r}.")
+    return float(value)
+
+
+def _name(role: str, column: Any) -> str:
+    """Return a column's name as text. A frame made from an array has whole numbers for names."""
+    if not isinstance(column, str | Integral):
+        raise InputError(f"{role} must be the name of a column, not {type(column).__name__}.")
+    return str(column)
 
 
 def _names(columns: Sequence[str]) -> list[str]:

@@ -72,8 +72,14 @@ class Reference:
 
     @cached_property
     def labels(self) -> list[str]:
-        """The labels of the design's columns, in that order."""
-        return [self.features.labels[i] for i in self.geometry.layout.design[self.order]]
+        """The labels of the design's columns, in that order. A repeat is marked " (2)"."""
+        labels: dict[str, None] = {}
+        for i in self.geometry.layout.design[self.order]:
+            label = self.features.labels[i]
+            while label in labels:
+                label += " (2)"
+            labels[label] = None
+        return list(labels)
 
     def breaks(self, rows: Encoded) -> Matrix:
         """Return by how much each row (of raw values) breaks each of training's relations."""

@@ -10,6 +10,7 @@ import numpy as np
 from drift_monitor.analysis.features import PREDICTED, Encoded, Features, Usable
 from drift_monitor.analysis.meat import Meat
 from drift_monitor.analysis.reference import Reference, Settings
+from drift_monitor.analysis.wording import count
 from drift_monitor.core import least_squares, profile
 from drift_monitor.core.arrays import Sums, Vector, merge
 from drift_monitor.core.geometry import Geometry, initial_geometry
@@ -167,7 +168,7 @@ class Training:
     def _too_few(self, seen: Sums) -> InputError:
         name, read, used = self._table.name, int(seen.get("rows", 0)), int(seen.get("rows_used", 0))
         if used == read:
-            return InputError(f"{name} has {read} data rows. A fit needs at least 2.")
+            return InputError(f"{name} has {count(read, 'data row')}. A fit needs at least 2.")
         worst = ", ".join(f"{c!r} in {n:,}" for c, n in list(self._dropped(seen).items())[:5])
         return InputError(
             f"{name}: {read - used:,} of {read:,} rows have a missing or infinite value ({worst}). "

@@ -18,7 +18,9 @@ def count(number: int, noun: str = "row") -> str:
 
 def portion(rows: int, total: int) -> str:
     """Return "60 of 300 rows (20%)"."""
-    return f"{rows:,} of {count(total)} ({figure(100 * rows / total, 2)}%)"
+    percent = 100 * rows / total
+    shown = "over 99" if 99 < percent < 100 else figure(percent, 2)
+    return f"{rows:,} of {count(total)} ({shown}%)"
 
 
 def figure(value: float, digits: int = 3) -> str:

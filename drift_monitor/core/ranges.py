@@ -5,12 +5,16 @@ import numpy as np
 from drift_monitor.core.arrays import Matrix, Sums, Vector
 from drift_monitor.core.geometry import Geometry
 
+# Values just past the edge are ordinary: the margin is this share of the range's width, and at
+# most one standard deviation.
+_MARGIN = 0.15
+
 
 def range_sums(geometry: Geometry, numeric: Matrix, lowest: Vector, highest: Vector) -> Sums:
-    """Sum δ = ŷ(x) − ŷ(x clipped to the training range) over standardised rows.
+    """Sum δ = ŷ(x) − ŷ(x clipped to the training range and a margin) over standardised rows.
 
     Only columns whose raw extremes leave the range are read. Returns, per column, the rows
-    outside and the squared distance; and over rows, Σ δ² and how many have δ² above the MSE.
+    outside and their squared excess; and over rows, Σ δ² and how many have δ² above the MSE.
     """
     layout = geometry.layout
     low, high = layout.standardise(np.array([lowest, highest]))
@@ -21,8 +25,10 @@ def range_sums(geometry: Geometry, numeric: Matrix, lowest: Vector, highest: Vec
     values = numeric.T[columns]
     beyond = (values < geometry.low[columns, None]) | (values > geometry.high[columns, None])
     values = values[:, beyond.any(axis=0)].T
-    excess = values - values.clip(geometry.low[columns], geometry.high[columns])
-    outside[columns], distance[columns] = np.sum(excess != 0, axis=0), np.sum(excess**2, axis=0)
+    low, high = geometry.low[columns], geometry.high[columns]
+    margin = np.minimum(_MARGIN * (high - low), 1)
+    excess = values - values.clip(low - margin, high + margin)
+    outside[columns], distance[columns] = beyond.sum(axis=1), np.sum(excess**2, axis=0)
     delta = excess @ geometry.slopes[columns]
     return {
         "outside": outside,

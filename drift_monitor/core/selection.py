@@ -9,6 +9,8 @@ from drift_monitor.core.arrays import Indices, Matrix, Vector
 # The prior variance, in units of σ², of a coefficient that training could not see. It is large
 # enough that closing a missing direction always comes before sharpening a known one.
 _UNKNOWN = 1e4
+# The gain holds fourth powers of the coordinates, which must not overflow.
+_LARGEST = 1e30
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ def select(known: Matrix, missing: Matrix, weights: Vector, *, n: int, k: int) -
     tr(Ω* C) by xᵀCΩ*Cx / (1 + xᵀCx); both terms are kept current by rank-one updates.
     """
     rank = known.shape[1]
+    known, missing = known.clip(-_LARGEST, _LARGEST), missing.clip(-_LARGEST, _LARGEST)
     missing = missing[:, missing.any(axis=0)]
     missing = missing / np.sqrt(np.sum(missing**2, axis=0) / np.count_nonzero(missing, axis=0))
     x = np.hstack([known, missing])

@@ -75,9 +75,7 @@ def _assess(dataset: EvaluationDataset, config: Mapping[str, Any], model: Any) -
     wanted = baseline.needs_model or (baseline.takes_model and dataset.has_targets)
     if wanted and model is not None:
         baseline = baseline.with_model(model)
-    thresholds = config.get("thresholds") or dm.Thresholds()
-    if isinstance(thresholds, Mapping):
-        thresholds = dm.Thresholds(**thresholds)
+    thresholds = dm.Thresholds.of(config.get("thresholds"))
     rows = _rows(dataset, baseline)
     assessment = baseline.check(rows, thresholds)
     values = assessment.to_dict()

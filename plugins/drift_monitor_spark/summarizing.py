@@ -9,7 +9,8 @@ import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql import DataFrame
 
-from drift_monitor import Assessment, Baseline, InputError, Summary, Thresholds, open_table
+from drift_monitor import Assessment, Baseline, InputError, Summary, open_table
+from drift_monitor.analysis.assessment import ThresholdsLike
 from drift_monitor.analysis.segments import MAX_SEGMENTS, Segments
 from drift_monitor.tables import Table
 from drift_monitor.tables.names import match, tidy
@@ -44,7 +45,7 @@ def summarize_segments(
 def check(
     dataframe: DataFrame,
     baseline: BaselineSource,
-    thresholds: Thresholds | None = None,
+    thresholds: ThresholdsLike = None,
     **options: Any,
 ) -> Assessment:
     """Summarise and assess a frame."""

@@ -133,3 +133,21 @@ def test_a_check_loads_no_heavy_library(house_baseline, tmp_path):
         "print({'mlflow', 'great_expectations', 'pandas', 'sklearn'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path) == b"set()\n"
+
+
+def test_options_may_be_numpy_scalars_and_names_whole_numbers():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 3)))
+    options = {"coefficient_bound": np.float32(4), "covariance": "NeweyWest", "lags": np.int64(2)}
+    described = dm.Baseline.from_bytes(dm.fit(frame, 2, **options).to_bytes()).to_dict()
+    assert (described["target"], described["coefficient_bound"], described["lags"]) == ("2", 4, 2)
+
+
+@pytest.mark.parametrize("option", [{"features": []}, {"rank_tolerance": None}])
+def test_an_empty_option_is_refused_by_name(option):
+    with pytest.raises(dm.InputError, match=next(iter(option))):
+        dm.fit(houses(50), "price", **option)
+
+
+def test_a_feature_called_intercept_keeps_a_label_of_its_own():
+    baseline = dm.fit(houses(200).rename(columns={"area": "intercept"}), "price")
+    assert baseline.to_dict()["coefficients"]["intercept (2)"] == pytest.approx(2, abs=0.2)

@@ -213,3 +213,30 @@ def test_a_gross_change_of_unit_alerts_although_the_coefficient_is_uncertain():
     baseline, batch = dm.fit(with_twin(houses(200)), "price"), with_twin(houses(300, seed=1))
     assert abs(baseline.coefficients.twin) < 3 * baseline.standard_errors.twin
     assert_alerts(baseline, [batch.assign(twin=batch.twin / 60)], "extrapolation", "twin")
+
+
+@pytest.mark.parametrize(("spread", "shift"), [(1.75, 0), (1, 2)])
+def test_values_just_past_the_edge_are_no_alert_for_a_precise_model(spread, shift):
+    rng = np.random.default_rng(0)
+    train = pd.DataFrame(rng.normal(size=(2000, 3)), columns=["a", "b", "y"]).eval("y = y + 5 * a")
+    baseline = dm.fit(train, "y")
+    for _ in range(10):
+        batch = pd.DataFrame({"a": rng.normal(shift, spread, 1000), "b": rng.normal(size=1000)})
+        assert baseline.check(batch).status != "alert"
+        assert severities(baseline.check(batch.eval("a = a + 6")))["extrapolation"] == "alert"
+
+
+def test_a_rounded_export_of_an_exact_relation_is_no_alarm():
+    baseline = dm.fit(houses(500).eval("sum = area + age"), "price")
+    batch = houses(300, seed=1).eval("sum = area + age")
+    assert severities(baseline.check(batch.round(3)))["missing_direction"] == "info"
+    assert baseline.check(batch.assign(sum=batch["sum"] + 0.01)).status == "alert"
+
+
+def test_thresholds_can_be_a_mapping(house_baseline):
+    batch = houses(300, seed=1)
+    assert house_baseline.check(batch, {"warning": np.float32(0.3)}).status == "warning"
+    with pytest.raises(dm.InputError, match="takes the keys warning, alert"):
+        house_baseline.check(batch, {"warn": 2})
+    with pytest.raises(dm.InputError, match="For a table, call check"):
+        house_baseline.assess(batch)

@@ -13,6 +13,8 @@ from drift_monitor.analysis.wording import count, listing, portion
 Found = tuple[Finding, list[MissingDirection]]
 
 _MOST_NAMED = 10
+# A gap below this share of the spread of a relation's smallest term is what rounding leaves.
+_ROUNDING = 1e-4
 
 
 def _statement(reference: Reference, group: int) -> str:
@@ -30,6 +32,15 @@ def _statement(reference: Reference, group: int) -> str:
 
 def _by_share(evidence: Evidence, share: float) -> Severity:
     return "alert" if share >= evidence.thresholds.missing_direction_alert else "warning"
+
+
+def _only_rounding(evidence: Evidence) -> bool:
+    """Return whether every break is as small as writing the values with fewer digits makes it."""
+    reference = evidence.reference
+    functions, squares = reference.relations.functions[1:], np.diag(evidence.sum("breaks"))
+    terms = np.abs(functions) * reference.moments.spread[1:, None]
+    smallest = terms.min(axis=0, where=functions != 0, initial=np.inf)
+    return bool(np.all(np.sqrt(squares / evidence.sum("broken_rows")) <= _ROUNDING * smallest))
 
 
 def rank_deficient_training(reference: Reference) -> Iterator[Finding]:
@@ -79,11 +90,13 @@ def broken_relations(evidence: Evidence) -> Iterator[Found]:
         severity = "info"
     columns = list(dict.fromkeys(name for direction in directions for name in direction.columns))
     more = f"; and {len(directions) - 3:,} more" if len(directions) > 3 else ""
-    message = (
-        f"{'; '.join(direction.description for direction in directions[:3])}{more}. Training never "
-        f"showed this, so the error of {portion(rows, evidence.rows)} has no bound. Check how "
-        "these columns are produced; if the change is real, label such rows and refit."
+    advice = (
+        f"Training never showed this, so the error of {portion(rows, evidence.rows)} has no bound. "
+        "Check how these columns are produced; if the change is real, label such rows and refit."
     )
+    if severity == "alert" and _only_rounding(evidence):
+        severity, advice = "info", "The gap is as small as rounding: export more digits to end it."
+    message = f"{'; '.join(direction.description for direction in directions[:3])}{more}. {advice}"
     yield Finding("missing_direction", severity, columns, message), directions
 
 

@@ -86,6 +86,8 @@ def covariate_shift(evidence: Evidence, directions: list[Direction]) -> Iterator
         if by_mean[i] > 1:
             way = "up" if means[i] > 0 else "down"
             text = f"is {way} {figure(abs(means[i]), 2)} standard deviations"
+        elif spreads[i] < 1e-3:
+            text = "hardly varies"
         else:
             text = f"has {figure(spreads[i], 2)} times its spread"
         moves.append((max(by_mean[i], by_spread[i]), varying[i], text))

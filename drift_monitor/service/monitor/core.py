@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from typing import Any, TypeVar
 
 from drift_monitor.analysis.assessment import Thresholds
@@ -43,13 +43,7 @@ def check_settings(
     if settings.get("max_segments", 0) > MAX_SEGMENTS:
         raise InputError(f"max_segments must not exceed {MAX_SEGMENTS}.")
     if thresholds is not None:
-        known = [field.name for field in fields(Thresholds)]
-        if isinstance(thresholds, Mapping) and set(thresholds) <= set(known):
-            values: dict[str, Any] = dict(thresholds)
-            thresholds = Thresholds(**values)
-        if not isinstance(thresholds, Thresholds):
-            raise InputError(f"thresholds takes the keys {', '.join(known)}, not {thresholds!r}.")
-        settings["thresholds"] = asdict(thresholds)
+        settings["thresholds"] = asdict(Thresholds.of(thresholds))
     if segments is not None:
         if not (segments is False or isinstance(segments, str)):
             raise InputError(f"segments must be one column's name, or False, not {segments!r}.")

@@ -45,7 +45,8 @@ def small(folder):
         return time.perf_counter() - start
 
     yield "`ingest new.csv --name small`", shown(sorted(ingest() for _ in range(3))[1])
-    yield "`report --name small`", shown(seconds(lambda: run(folder, f"report {store} --out r.html")))
+    report = f"report {store} --out r.html"
+    yield "`report --name small`", shown(seconds(lambda: run(folder, report)))
 
 
 def large(folder):

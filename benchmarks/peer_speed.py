@@ -1,4 +1,4 @@
-"""Times one peer inside its own environment, and prints JSON: ``PYTHON -m benchmarks.peer_speed PEER``."""
+"""Times the peer named on the command line, inside its own environment, and prints JSON."""
 
 import json
 import sys

@@ -28,7 +28,7 @@ def print_table(title, header, rows):
 
 
 def synthetic(rows, columns, seed, *, categories=0, levels=20, shift=0.0):
-    """Return correlated columns x0, x1, ..., categories c0, c1, ..., and a slightly bent target y."""
+    """Return correlated columns x0, x1, …, categories c0, c1, …, and a slightly bent target y."""
     rng, fixed = np.random.default_rng(seed), np.random.default_rng(columns)
     x = rng.standard_normal((columns, rows))
     x += 0.5 * rng.standard_normal(rows) + shift

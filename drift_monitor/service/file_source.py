@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import logging
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 from drift_monitor.errors import InputError, StoreError
@@ -42,10 +40,14 @@ class FileSource:
         self._settings = settings
         self._conditions = f"{settings.read!r}:{settings.split!r}:{conditions}"
         self._waiting: set[str] = set()
+        #: For each pattern, the stamps of the files that needed no reading at the last tick.
+        self._settled: dict[str, dict[str, str]] = {}
+        self._connection: object = None
 
     def describe(self, columns: list[str]) -> str:
         """List the files, and check that the newest one has `columns`."""
-        listed = (_Found(folder, *file) for folder, files in self._list() for file in files.items())
+        listings = map(self._list, self._settings.files)
+        listed = (_Found(folder, *file) for folder, files in listings for file in files.items())
         found = [file for file in listed if file.folder.wanted(file.path)]
         if not found:
             return "no files match yet"
@@ -56,13 +58,7 @@ class FileSource:
 
     def read(self, feed: Feed) -> None:
         """Record the rows that are new."""
-        new: dict[str, _Found] = {}
-        prefix = feed.key("listed:")
-        for folder, files in self._list():
-            paths = {f"{prefix}{path}:{stamp}": path for path, stamp in files.items()}
-            for key in feed.monitor.unseen(list(paths)):
-                if folder.wanted(path := paths[key]):
-                    new[key] = _Found(folder, path, files[path])
+        new = self._unseen(feed)
         refused = f":refused:{feed.baseline.geometry_id}:{self._conditions}"
         untried = feed.monitor.unseen([key + refused for key in new]) if new else []
         waited, self._waiting = self._waiting, set()
@@ -74,6 +70,21 @@ class FileSource:
                 self._waiting.add(path)
                 if path not in waited and not feed.should_stop():
                     log.info("%s: waiting for the rest of %s.", feed.monitor.name, path)
+
+    def _unseen(self, feed: Feed) -> dict[str, _Found]:
+        """Return the files that the ledger has not seen as they are now, by their keys."""
+        if (connection := feed.monitor.connection) is not self._connection:
+            self._connection, self._settled = connection, {}
+        new, prefix = {}, feed.key("listed:")
+        for pattern in self._settings.files:
+            folder, files = self._list(pattern)
+            settled = self._settled.get(pattern, {}).get
+            paths = {f"{prefix}{p}:{stamp}": p for p, stamp in files.items() if settled(p) != stamp}
+            for key in feed.monitor.unseen(list(paths)):
+                if folder.wanted(path := paths[key]):
+                    new[key] = _Found(folder, path, files.pop(path))
+            self._settled[pattern] = files
+        return new
 
     def _read_file(self, feed: Feed, folder: Folder, path: str, seen: str, refused: str) -> bool:
         """Return False if the file is still being written."""
@@ -96,27 +107,21 @@ class FileSource:
             cause = str(error) if bad else f"{location} cannot be read: {error!r}."
             feed.report(
                 f"{location}:{version}:{cause}",
-                f"{cause} The file was skipped, and will be tried again{' when it changes' * bad}.",
+                f"{cause.rstrip('.')}. The file was skipped, and will be tried again"
+                f"{' when it changes' * bad}.",
                 seen=[refused] * bad,
             )
         return True
 
-    def _list(self) -> Iterator[tuple[Folder, dict[str, str]]]:
-        for pattern in self._settings.files:
-            with _reaching():
-                folder = open_folder(pattern, self._settings.storage_options)
-                files = folder.files()
-            yield folder, files
-
-
-@contextmanager
-def _reaching() -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:  # Each of fsspec's back ends has errors of its own.
-        raise SourceError(f"Cannot list the files: {error or type(error).__name__}") from None
+    def _list(self, pattern: str) -> tuple[Folder, dict[str, str]]:
+        try:
+            folder = open_folder(pattern, self._settings.storage_options)
+            return folder, folder.files()
+        except InputError:
+            raise
+        except Exception as error:  # Each of fsspec's back ends has errors of its own.
+            cause = str(error) or type(error).__name__
+            raise SourceError(f"Cannot list the files: {cause}") from None
 
 
 def _order(file: _Found) -> tuple[float, list[str | int]]:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import errno
+import fnmatch
 import glob
 import os
 import re
 import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import IO, Any, NamedTuple, Protocol
 from urllib.parse import unquote
 
@@ -87,12 +90,34 @@ def _local_stamp(info: os.stat_result) -> str:
     return f"{info.st_mtime_ns}:{info.st_size}:{info.st_ctime_ns}"
 
 
+@contextmanager
+def _descriptor(folder: str) -> Iterator[int | None]:
+    """Open a folder, so that the system need not follow the whole path to each file in it."""
+    if os.stat not in os.supports_dir_fd:
+        yield None
+        return
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _note_unreadable(path: str, error: OSError, found: dict[str, str]) -> None:
+    # A broken link is no file. Anything else is reported when reading it fails.
+    if error.errno not in (errno.ENOENT, errno.ELOOP):
+        found[path] = "0:0:unreadable"
+
+
 class _Local:
     # The standard library lists several times faster than fsspec's local file system.
 
     def __init__(self, pattern: str) -> None:
         self._pattern = pattern.replace(os.sep, "/").rstrip("/")
-        self._root = _fixed_part(self._pattern)
+        # A file may be yet to come, but a missing folder is a mistake or a lost mount.
+        whole = _fixed_part(f"{self._pattern}/")
+        is_file = Path(self._pattern).suffix or Path(whole).is_file()
+        self._root = _fixed_part(self._pattern) if is_file else whole
 
     def files(self) -> dict[str, str]:
         try:
@@ -101,25 +126,35 @@ class _Local:
         except (FileNotFoundError, NotADirectoryError):
             raise InputError(f"The folder {self._root} does not exist.") from None
         found: dict[str, str] = {}
-        self._walk(glob.glob(self._pattern, recursive=True), found, set())  # noqa: PTH207
+        visited: set[object] = set()
+        name = self._pattern.rpartition("/")[2]
+        for folder in glob.glob(self._pattern.removesuffix(name) or "./", recursive=True):  # noqa: PTH207
+            self._walk(folder, name, found, visited)
         return found
 
-    def _walk(self, paths: Iterable[str], found: dict[str, str], visited: set[object]) -> None:
+    def _walk(self, folder: str, pattern: str, found: dict[str, str], visited: set[object]) -> None:
         # Every file is met on every tick, so this makes no object for the collector to track.
-        for path in paths:
-            try:
-                info = os.stat(path)  # noqa: PTH116
-                if stat.S_ISREG(info.st_mode):
-                    found[path] = _local_stamp(info)
-                elif stat.S_ISDIR(info.st_mode) and (info.st_dev, info.st_ino) not in visited:
-                    visited.add((info.st_dev, info.st_ino))
-                    if self.wanted(path):
-                        with os.scandir(path) as entries:
-                            self._walk([entry.path for entry in entries], found, visited)
-            except OSError as error:
-                # A broken link is no file. Anything else is reported when reading it fails.
-                if error.errno not in (errno.ENOENT, errno.ELOOP):
-                    found[path] = "0:0:unreadable"
+        below = []
+        try:
+            names = os.listdir(folder) if glob.has_magic(pattern) else [pattern]  # noqa: PTH208
+            with _descriptor(folder) as descriptor:
+                start = folder if descriptor is None else ""
+                for name in names if pattern == "*" else fnmatch.filter(names, pattern):
+                    try:
+                        info = os.stat(start + name, dir_fd=descriptor)
+                    except OSError as error:
+                        _note_unreadable(folder + name, error, found)
+                        continue
+                    if stat.S_ISREG(info.st_mode):
+                        found[folder + name] = _local_stamp(info)
+                    elif stat.S_ISDIR(info.st_mode):
+                        below.append((folder + name, (info.st_dev, info.st_ino)))
+        except OSError as error:
+            _note_unreadable(folder.rstrip("/"), error, found)
+        for path, identity in below:
+            if identity not in visited and self.wanted(path):
+                visited.add(identity)
+                self._walk(f"{path}/", "*", found, visited)
 
     def wanted(self, path: str) -> bool:
         return _wanted(path.replace(os.sep, "/"), self._pattern)

@@ -105,8 +105,8 @@ class SqlSource:
 
     def _read_once(self, feed: Feed) -> bool:
         """Return True if this only finished earlier work, so that new rows are still to come."""
-        position = feed.position(f"sql:{self._name}:{self._settings.cursor}")
-        state: dict[str, Any] = position.value or {"watch": Watch().to_dict(), "chunks": []}
+        position = feed.position("sql")
+        state = self._resumed(position.value)
         old = Watch.from_dict(state["watch"])
         memory = Memory(feed.monitor, position.key, state["chunks"])
         unfinished = state.get("splitting")
@@ -133,6 +133,27 @@ class SqlSource:
                     periods.add(batch, self._times(rows, batch))
             self._record(feed, position, periods, memory, state | {"key": key}, new)
         return bool(unfinished)
+
+    def _resumed(self, stored: dict[str, Any] | None) -> dict[str, Any]:
+        """Return the state to go on from. A query is taken to give the rows that it gave before."""
+        settings = self._settings
+        table, cursor, start = settings.table, settings.cursor, str(settings.start)
+        # Every `start` is kept, so that a worker with an older configuration cannot start anew.
+        starts = stored["source"]["starts"] if stored else []
+        source = {"table": table, "cursor": cursor, "starts": sorted({*starts, start})}
+        if stored is not None:
+            old = stored["source"]
+            other_table = table and old["table"] and table != old["table"]
+            if not other_table and cursor.casefold() == old["cursor"].casefold():
+                return stored | {"source": source}
+            if settings.start is None or start in starts:
+                top = Watch.from_dict(stored.get("splitting", stored)["watch"]).top
+                raise InputError(
+                    f"This monitor has counted {old['table'] or 'a query'} up to {old['cursor']} = "
+                    f"{top}, and cannot tell which rows of {self._name} by {cursor} are new. Set "
+                    f"'start' to a new value: the lowest {cursor} that is still to count."
+                )
+        return {"watch": Watch().to_dict(), "chunks": [], "source": source}
 
     def _times(self, rows: Rows, batch: pa.RecordBatch) -> pa.Array | None:
         if self._settings.split is None or not len(batch):
@@ -228,7 +249,7 @@ class SqlSource:
     ) -> None:
         """Commit each period's rows together with the state that says they were counted."""
         done = state.get("splitting", {}).get("done")
-        final = {"watch": new.to_dict(), "key": state["key"]}
+        final = {"watch": new.to_dict(), "key": state["key"], "source": state["source"]}
         starts = periods.starts()
         finished = False
         for start in starts:

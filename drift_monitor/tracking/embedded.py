@@ -3,9 +3,15 @@
 import os
 import re
 import shutil
+import sys
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote, unquote
+
+from drift_monitor.errors import StoreError
+
+#: For each tracking URI, the file that MLflow's connections in this process have open.
+_open_files: dict[str, int] = {}
 
 
 def database_path(uri: str) -> Path | None:
@@ -40,6 +46,21 @@ def create_database(path: Path) -> None:
             folder.rmdir()
     with suppress(OSError):
         lock.unlink()  # Safe now: whoever takes a new lock finds the database.
+
+
+def reconnect_if_replaced(path: Path, uri: str) -> None:
+    """Drop MLflow's pooled connections, which would go on reading a deleted or replaced file."""
+    try:
+        file = path.stat().st_ino
+    except FileNotFoundError:
+        raise StoreError(f"The store {path} has been moved or deleted. Put it back.") from None
+    if _open_files.get(uri) != file:
+        for part in ("tracking", "model_registry"):
+            module = sys.modules.get(f"mlflow.store.{part}.sqlalchemy_store")
+            engines = getattr(getattr(module, "SqlAlchemyStore", None), "_engine_map", {})
+            if uri in engines:
+                engines[uri].dispose()
+        _open_files[uri] = file
 
 
 def _build(draft: Path, artifacts: Path) -> None:

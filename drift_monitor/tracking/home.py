@@ -64,8 +64,9 @@ def find_home(store: Store, name: str, *, create: bool) -> Home | None:
     """Return a monitor's home. With ``create``, make whatever part of it is missing."""
     if store.is_folder:
         raise InputError(
-            f"The tracking URI {store.label!r} is a folder, in which MLflow cannot keep a batch "
-            "from being counted twice. Use sqlite:///mlflow.db or the URL of an MLflow server."
+            f"The tracking URI {store.label!r} is read as a folder, in which MLflow cannot keep a "
+            "batch from being counted twice. Use sqlite:///mlflow.db, or the URL of an MLflow "
+            "server, such as http://localhost:5000."
         )
     if store.is_absent and not create:
         return None

@@ -13,7 +13,13 @@ from typing import TYPE_CHECKING
 
 from drift_monitor.errors import InputError, StoreError
 from drift_monitor.tables.redaction import scrub
-from drift_monitor.tracking.embedded import create_database, database_path, database_uri, flush_file
+from drift_monitor.tracking.embedded import (
+    create_database,
+    database_path,
+    database_uri,
+    flush_file,
+    reconnect_if_replaced,
+)
 from drift_monitor.tracking.patience import impatiently
 
 if TYPE_CHECKING:
@@ -68,7 +74,7 @@ class Store:
     @property
     def is_folder(self) -> bool:
         """Whether this is MLflow's old store of plain files, in which two writers can both win."""
-        return re.match(r"(?!file:)[\w+.-]{2,}:|databricks", self.uri) is None
+        return re.match(r"(?!file:)[\w+.-]{2,}://|databricks", self.uri) is None
 
     @cached_property
     def _client(self) -> MlflowClient:
@@ -89,7 +95,10 @@ class Store:
         """Lend the client. Any failure becomes a StoreError saying that we could not ``action``."""
         try:
             with impatiently():
-                yield self._client
+                client = self._client
+                if self.database is not None:
+                    reconnect_if_replaced(self.database, self.uri)
+                yield client
         except (InputError, StoreError):
             raise
         except Exception as error:  # Each backend and artifact store has exceptions of its own.

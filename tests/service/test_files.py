@@ -74,6 +74,58 @@ def test_a_file_ingested_by_hand_is_not_counted_again(site, name, batch_id):
     site.assert_counted(frame)
 
 
+def test_a_folder_ingested_by_hand_counts_each_of_its_files_once(site):
+    frames = [rows(40 + seed, seed) for seed in range(5)]
+    site.write("day=2/b.parquet", frames[0])
+    assert site.clean_tick() == [40]
+    assert site.monitor.ingest(site.incoming).duplicate
+    site.write("day=2/a.parquet", frames[1])
+    site.write("day=3/log.csv", frames[2])
+    assert site.monitor.ingest(site.incoming).batch.rows == 41 + 42
+    site.write("day=1/late.parquet", frames[3])
+    site.write("day=3/log.csv", csv(frames[4], header=False), "ab")
+    last = site.monitor.ingest(site.incoming)
+    assert last.batch.rows == 43 + 44
+    assert site.clean_tick() == []
+    site.monitor.retract(last.batch_id)
+    assert site.monitor.ingest(site.incoming).batch.rows == 43 + 44
+    site.assert_counted(*frames)
+
+
+def test_a_running_worker_reads_again_what_a_restored_store_lacks(site):
+    worker, frames = site.worker(), [rows(40, 1), rows(50, 2)]
+    database = site.folder / "store/mlflow.db"
+    site.write("a.csv", frames[0])
+    worker.tick()
+    backup = database.read_bytes()
+    site.write("b.csv", frames[1])
+    assert worker.tick() == worker.tick() == []
+    database.write_bytes(backup)
+    assert site.monitor.status().rows == 40
+    assert worker.tick() == []
+    site.assert_counted(*frames)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "sizes"),
+    [
+        ("*.csv", [40]),
+        ("*/*.csv", [41]),
+        ("**/*.csv", [40, 41, 43]),
+        ("**", [40, 41, 42, 43]),
+        ("b*", [41, 42, 43]),
+        ("*/d", [43]),
+        ("b/c.parquet", [42]),
+        ("b/d/..", [41, 42, 43]),
+    ],
+)
+def test_what_a_pattern_matches(site, pattern, sizes):
+    for number, name in enumerate(["a.csv", "b/b.csv", "b/c.parquet", "b/d/e.csv", ".f.csv"]):
+        site.write(name, rows(40 + number, number))
+    site.configure({"files": f"incoming/{pattern}"})
+    assert sorted(site.clean_tick()) == sizes
+
+
 def test_a_retracted_file_stays_out_until_it_is_ingested_by_hand(site):
     path = site.write("day.csv", rows(50))
     site.clean_tick()
@@ -95,15 +147,15 @@ def test_temporary_and_hidden_files_are_ignored(site):
 def test_a_forbidden_folder_is_reported_and_holds_up_nothing(site, monkeypatch):
     site.write("open/a.csv", rows(40))
     site.write("closed/b.csv", rows(50, 2))
-    scandir = os.scandir
+    listdir = os.listdir
 
     def forbidding(path):  # Permissions do not bind root, who may be running the tests.
-        if str(path).endswith("closed"):
+        if str(path).endswith("closed/"):
             raise PermissionError(13, "Permission denied")
-        return scandir(path)
+        return listdir(path)
 
     with monkeypatch.context() as patch:
-        patch.setattr(os, "scandir", forbidding)
+        patch.setattr(os, "listdir", forbidding)
         assert site.tick() == [40]
         assert "closed cannot be read" in site.failures[0].message
         assert site.clean_tick() == []
@@ -196,8 +248,9 @@ def test_an_empty_delivery_is_a_batch_without_data(site):
     assert site.results[0].status == "no_data"
 
 
-def test_a_missing_folder_alerts_once_and_recovers(site, webhook):
-    site.configure({"files": "elsewhere/*.csv"}, alerts=[webhook.url])
+@pytest.mark.parametrize("pattern", ["elsewhere/*.csv", "elsewhere", "elsewhere/log.csv"])
+def test_a_missing_folder_alerts_once_and_recovers(site, webhook, pattern):
+    site.configure({"files": pattern}, alerts=[webhook.url])
     for _ in range(2):
         site.tick()
         assert "elsewhere does not exist" in site.failures[0].message

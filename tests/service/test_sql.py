@@ -73,9 +73,9 @@ def test_each_tick_takes_the_new_rows_and_an_idle_one_writes_nothing(site, datab
     assert site.clean_tick() == []
     database.insert(range(50))
     assert site.clean_tick() == [50]
-    version = site.monitor.position(f"sql:{database.table.name}:id").version
+    version = site.monitor.position("sql").version
     assert site.clean_tick() == []
-    assert site.monitor.position(f"sql:{database.table.name}:id").version == version is not None
+    assert site.monitor.position("sql").version == version is not None
     database.insert(range(50, 90))
     assert site.clean_tick() == [40]
     site.assert_counted(*database.frames)
@@ -115,8 +115,7 @@ def test_an_open_transaction_is_waited_for_past_the_lookback(site, postgres, key
         assert site.clean_tick() == [200]
     assert site.clean_tick() == [40]
     site.assert_counted(*database.frames)
-    name = "query" if keyless else database.table.name
-    assert site.monitor.position(f"sql:{name}:id").value["watch"]["floor"] == ["int", "229"]
+    assert site.monitor.position("sql").value["watch"]["floor"] == ["int", "229"]
 
 
 @pytest.mark.parametrize(("cursor", "keyless"), [("id", False), ("at", True)])
@@ -167,11 +166,11 @@ def test_a_late_row_is_not_masked_by_the_oldest_being_deleted(site, sqlite, curs
 
 def test_the_stored_state_is_bounded(site, sqlite):
     site.configure(sqlite.source("at", lookback=1500))
-    worker, key = site.worker(), f"sql:{sqlite.table.name}:at"
+    worker = site.worker()
     for first in range(0, 12_000, 1200):
         sqlite.insert(range(first, first + 1200), minutes=range(first, first + 1200))
         assert worker.tick() == []
-    state = site.monitor.position(key).value
+    state = site.monitor.position("sql").value
     assert sum(size for _, size, _ in state["chunks"]) <= 2400
     assert max(slot for slot, _, _ in state["chunks"]) <= 2
     assert len(json.dumps(state)) < 1000
@@ -202,6 +201,34 @@ def test_another_key_counts_nothing_again(site, sqlite):
     assert site.clean_tick() == []
     sqlite.insert(range(50, 80))
     assert site.clean_tick() == [30]
+
+
+def test_a_query_goes_on_where_its_table_stopped(site, sqlite):
+    sources = [sqlite.source("id"), sqlite.source("ID", keyless=True), sqlite.source("id")]
+    for number, source in enumerate(sources):
+        site.configure(source)
+        sqlite.insert(range(40 * number, 40 * number + 40))
+        assert site.clean_tick() == [40]
+    site.assert_counted(*sqlite.frames)
+
+
+@pytest.mark.parametrize("change", ["cursor", "table"])
+def test_another_cursor_or_table_waits_for_a_new_start(site, sqlite, change):
+    first = sqlite.source("id", start=0)
+    site.configure(first)
+    sqlite.insert(range(50))
+    site.clean_tick()
+    sqlite.insert(range(50, 80), minutes=5)
+    sqlite.execute(sa.text(f"CREATE TABLE copied AS SELECT * FROM {sqlite.table.name}"))
+    second = first | ({"cursor": "at"} if change == "cursor" else {"table": "copied"})
+    site.configure(second)
+    assert site.tick() == []
+    assert "up to id = 49" in site.failures[0].message
+    site.configure(second | {"start": "2026-03-01 12:01" if change == "cursor" else 50})
+    assert site.clean_tick() == [30]
+    site.configure(first)  # A worker that has yet to be restarted.
+    assert site.tick() == []
+    site.assert_counted(*sqlite.frames)
 
 
 def test_parameters_are_bound_and_start_skips_the_past(site, database):

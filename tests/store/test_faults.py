@@ -147,6 +147,23 @@ def test_an_embedded_store_can_be_moved(monitor, tmp_path):
     assert not (tmp_path / "store").exists()
 
 
+def test_an_embedded_store_can_be_replaced_or_deleted_while_in_use(monitor, baseline, tmp_path):
+    database = tmp_path / "store/mlflow.db"
+    monitor.ingest(rows(1))
+    backup = shutil.copy(database, tmp_path / "backup.db")
+    monitor.ingest(rows(2))
+    database.unlink()
+    with pytest.raises(dm.StoreError, match="moved or deleted"):
+        monitor.status()
+    backup.rename(database)
+    monitor.ingest(rows(3))
+    assert_omega(monitor, [rows(1), rows(3)])
+    shutil.rmtree(database.parent)
+    assert dm.Monitor("m", f"sqlite:///{database}", alerts=None).set_baseline(baseline)
+    assert not monitor.ingest(rows(1)).duplicate
+    assert_omega(monitor, [rows(1)])
+
+
 def test_reading_an_unknown_monitor_creates_nothing(store_uri, tmp_path):
     for uri in (store_uri, f"sqlite:///{tmp_path}/absent/mlflow.db"):
         monitor = dm.Monitor("typo", uri)
@@ -207,7 +224,7 @@ def test_the_default_store_is_found_again_but_a_file_store_is_refused(
     assert dm.Monitor("m").exists()
     assert dm.Monitor("m", store_uri).exists()
     monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
-    for uri in ("old", f"file://{tmp_path}/old"):
+    for uri in ("old", "localhost:5000", f"file://{tmp_path}/old"):
         with pytest.raises(dm.InputError, match="sqlite:///"):
             dm.Monitor("m", uri).set_baseline(baseline)
 

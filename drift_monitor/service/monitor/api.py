@@ -64,7 +64,7 @@ class Monitor:
         thresholds: Thresholds | Mapping[str, float] | None = None,
         segments: str | Literal[False] | None = None,
         max_segments: int | None = None,
-        alerts: str | Iterable[str] = (),
+        alerts: str | Iterable[str] | None = None,
         remind_after: timedelta | None = None,
         dashboard_url: str | None = None,
         follow: str | None = None,
@@ -73,7 +73,7 @@ class Monitor:
     ) -> None:
         settings = check_settings(window, thresholds, segments, max_segments)
         base_url = dashboard_url and scrub(dashboard_url, dashboard_url)
-        couriers = [Courier(target, base_url) for target in check_urls(alerts)]
+        couriers = [Courier(target, base_url) for target in check_urls(alerts or ())]
         self.name = name
         self._remind_after = remind_after and events.check_duration("remind_after", remind_after)
         self._journal = Journal(name, tracking_uri)
@@ -307,6 +307,11 @@ class Monitor:
         hashes = [key("seen", name) for name in keys]
         found = self._journal.read(lambda state: state.index.find_all(hashes)).tolist()
         return [name for name, seq in zip(keys, found, strict=True) if seq == ABSENT]
+
+    @property
+    def connection(self) -> object:
+        """A token that is replaced when seen keys may be unseen again, as after a restore."""
+        return self._journal.read(lambda state: state.ledger, fresh=False)
 
     def position(self, key: str) -> Position:
         """Return how far the source ``key`` has been read. Its value is None at first."""

@@ -16,7 +16,7 @@ from drift_monitor.analysis.segments import Segments
 from drift_monitor.analysis.summary import Summary
 from drift_monitor.errors import InputError
 from drift_monitor.service import alerts
-from drift_monitor.service.monitor.files import File, is_whole_file
+from drift_monitor.service.monitor.files import File, FileSet, whole_files
 from drift_monitor.service.monitor.messages import batch_alert
 from drift_monitor.service.monitor.results import (
     IngestResult,
@@ -87,17 +87,17 @@ class Batch:
         self._table: Table | None = None
         self._sums: Summary | Segments | None = None
         self._summed_for: object = None
-        self._file: File | None = None
-        #: The batch that holds the start of a file that has grown.
-        self._follows: Commit | None = None
+        self._file: File | FileSet | None = None
+        #: The batches that hold the start of a file, or of a folder's files, that has grown.
+        self._follows: list[Commit] = []
         if isinstance(data, Summary | Segments):
             self._sums = data
             self._content = fingerprint or _fingerprint(_total(data))
         else:
             self._table = table = open_table(data)
-            if origin is None and is_whole_file(table) and not positioned:
-                self._file = File(table, fingerprint, labels=False)
-                fingerprint = self._file.fingerprint
+            if origin is None and not positioned:
+                self._file = whole_files(table, fingerprint, labels=False)
+            fingerprint = self._file.fingerprint if self._file else fingerprint
             self._content = fingerprint or table.fingerprint()
             origin = origin or table.location
         self._origin = origin and scrub(origin, origin)
@@ -111,7 +111,7 @@ class Batch:
             return _duplicate(draft, baseline, earlier)
         summary, segments = self._summarize(draft, baseline)
         if self._follows and not summary.rows:  # The file has gained only blank lines.
-            return _duplicate(draft, baseline, self._follows)
+            return _duplicate(draft, baseline, self._follows[-1])
 
         thresholds = Thresholds(**facts.thresholds)
         batch = baseline.assess(summary, thresholds, recent=_recent(state, facts, summary))
@@ -187,7 +187,7 @@ class Batch:
         table, facts = self._table, draft.facts
         if self._file is not None and not self._named:
             table, self._follows = self._file.new_rows(draft.state)
-        start = self._follows and self._follows.seq
+        start = [commit.seq for commit in self._follows]
         wanted = baseline.geometry_id, facts.segments, facts.max_segments, start
         if table is not None and self._summed_for != wanted:
             self._summed_for = wanted

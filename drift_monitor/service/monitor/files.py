@@ -1,26 +1,33 @@
-"""A file that is given by hand, which a daemon may watch as well, and which may have grown.
+"""Files that are given by hand, which a daemon may watch as well, and which may have grown.
 
-Both keep the same position for it, so neither counts rows that the other has counted.
+Both keep the same position for each, so neither counts rows that the other has counted.
 """
 
 from __future__ import annotations
 
+import posixpath
 from dataclasses import replace
 from typing import Any
 
 from drift_monitor.errors import InputError
 from drift_monitor.service.file_pieces import Extent, Lines, Records
 from drift_monitor.tables import Table
-from drift_monitor.tables.sources import changed
+from drift_monitor.tables.files import FolderTable
+from drift_monitor.tables.sources import absolute, changed
 from drift_monitor.tables.text import TextTable
 from drift_monitor.tracking.journal import Draft, moves
-from drift_monitor.tracking.ledger import Commit
+from drift_monitor.tracking.ledger import Commit, digest
 from drift_monitor.tracking.state import State
 
 
-def is_whole_file(table: Table) -> bool:
-    """Tell whether a table is all of a file or a folder."""
-    return table.location is not None and not table.options.byte_range
+def whole_files(
+    table: Table, fingerprint: str | None = None, *, labels: bool
+) -> File | FileSet | None:
+    """Return the file or the folder that a table is all of, if it is."""
+    if table.location is None or table.options.byte_range:
+        return None
+    kind = FileSet if isinstance(table, FolderTable) else File
+    return kind(table, fingerprint, labels=labels)
 
 
 class File:
@@ -65,14 +72,14 @@ class File:
         )
         return last if same else None
 
-    def new_rows(self, state: State) -> tuple[Table, Commit | None]:
-        """Return the rows that are still to count, and the commit that they follow."""
+    def new_rows(self, state: State) -> tuple[Table, list[Commit]]:
+        """Return the rows that are still to count, and the commits that they follow."""
         table, content = self._table, self._content
         done, last = self._counted(state)
         if last is None or not content.holds(done):
-            return table, None
+            return table, []
         if isinstance(content, Records):
-            return content.between(done, content.whole), last
+            return content.between(done, content.whole), [last]
         if content.inside_line(done.size):
             name = last.record.get("labels_id") or last.record["batch_id"]
             raise InputError(
@@ -81,7 +88,7 @@ class File:
             )
         assert isinstance(table, TextTable)
         options = replace(table.options, byte_range=(done.size, content.size))
-        return type(table)(table.source, options), last
+        return type(table)(table.source, options), [last]
 
     def record(self, draft: Draft) -> None:
         """Move the file's position to its end, which must not have moved while it was read."""
@@ -90,3 +97,39 @@ class File:
         if self._table.size != self._size:
             raise changed(self._table.name)
         draft.move(self._position, replace(end, fingerprint=self.fingerprint).to_dict())
+
+
+class FileSet:
+    """A whole folder. Each file has its own position, so one that is added brings back no other."""
+
+    def __init__(self, table: Table, fingerprint: str | None = None, *, labels: bool) -> None:
+        assert isinstance(table, FolderTable)
+        self._table, self._files, contents = table, {}, []
+        for path, part in table._parts.items():
+            part.location = absolute(posixpath.join(table.location or "", path))
+            self._files[path] = file = File(part, labels=labels)
+            contents.append((part.options.constants, file.fingerprint))
+        self.fingerprint = fingerprint or digest(repr(contents).encode())
+        self._counting = list(self._files)
+
+    def counted_in(self, state: State) -> Commit | None:
+        """Return the last commit of these files, if they hold no row that is still to count."""
+        commits = [file.counted_in(state) for file in self._files.values()]
+        return max(filter(None, commits), key=lambda c: c.seq) if all(commits) else None
+
+    def new_rows(self, state: State) -> tuple[Table, list[Commit]]:
+        """Return the rows that are still to count, and the commits that they follow."""
+        parts, commits = {}, []
+        for path, file in self._files.items():
+            if last := file.counted_in(state):
+                commits.append(last)
+            else:
+                parts[path], follows = file.new_rows(state)
+                commits += follows
+        self._counting = list(parts)
+        return FolderTable(self._table.name, self._table.options, parts), commits
+
+    def record(self, draft: Draft) -> None:
+        """Move the positions of the files that gave rows."""
+        for path in self._counting:
+            self._files[path].record(draft)

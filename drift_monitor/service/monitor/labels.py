@@ -10,7 +10,7 @@ from drift_monitor.analysis.labels import LabelReview
 from drift_monitor.errors import InputError
 from drift_monitor.service import alerts
 from drift_monitor.service.monitor.batches import likeness
-from drift_monitor.service.monitor.files import File, is_whole_file
+from drift_monitor.service.monitor.files import whole_files
 from drift_monitor.service.monitor.messages import labels_alert
 from drift_monitor.service.monitor.results import LabelResult, label_result
 from drift_monitor.tables import Table, open_table
@@ -34,7 +34,7 @@ class Labels:
         positioned: bool,
     ) -> None:
         self._table = table = open_table(data)
-        self._file = File(table, labels=True) if is_whole_file(table) and not positioned else None
+        self._file = None if positioned else whole_files(table, labels=True)
         self._content = self._file.fingerprint if self._file else table.fingerprint()
         self._batch_id, self._timestamp = batch_id, timestamp
         self._id = labels_id or batch_id or f"labels@{self._content[:16]}"

@@ -44,7 +44,7 @@ def to_seconds(value: Timestamp | None) -> float | None:
     if isinstance(value, bool) or not 0 <= seconds < LAST_SECOND:
         raise InputError(
             f"Cannot use {value!r} as a timestamp. Give a datetime, a text such as "
-            "2026-03-01T12:00Z, or seconds since 1970; it must not be before 1970."
+            "2026-03-01T12:00Z, or seconds since 1970, from 1970 to 9998."
         )
     return seconds
 

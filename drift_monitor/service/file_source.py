@@ -11,10 +11,10 @@ from drift_monitor.service.feed import Feed, SourceError, check_columns
 from drift_monitor.service.file_reading import FileReading, Unfinished, open_file
 from drift_monitor.service.listing import (
     Folder,
+    Stamp,
     open_folder,
     partition_time,
     partitions,
-    stamp_time,
 )
 from drift_monitor.service.monitor import StalePosition
 from drift_monitor.service.settings import FileSettings
@@ -26,7 +26,7 @@ log = logging.getLogger("drift_monitor")
 class _Found(NamedTuple):
     folder: Folder
     path: str
-    stamp: str
+    stamp: Stamp
 
 
 class FileSource:
@@ -40,8 +40,8 @@ class FileSource:
         self._settings = settings
         self._conditions = f"{settings.read!r}:{settings.split!r}:{conditions}"
         self._waiting: set[str] = set()
-        #: For each pattern, the stamps of the files that needed no reading at the last tick.
-        self._settled: dict[str, dict[str, str]] = {}
+        #: For each pattern, a hash of the path and stamp of each file that needs no reading.
+        self._settled: dict[str, set[int]] = {}
         self._connection: object = None
 
     def describe(self, columns: list[str]) -> str:
@@ -78,12 +78,11 @@ class FileSource:
         new, prefix = {}, feed.key("listed:")
         for pattern in self._settings.files:
             folder, files = self._list(pattern)
-            settled = self._settled.get(pattern, {}).get
-            paths = {f"{prefix}{p}:{stamp}": p for p, stamp in files.items() if settled(p) != stamp}
+            paths = {f"{prefix}{path}:{a}:{b}:{c}": path for path, (a, b, c) in files.items()}
             for key in feed.monitor.unseen(list(paths)):
                 if folder.wanted(path := paths[key]):
                     new[key] = _Found(folder, path, files.pop(path))
-            self._settled[pattern] = files
+            self._settled.setdefault(pattern, set()).update(map(hash, files.items()))
         return new
 
     def _read_file(self, feed: Feed, folder: Folder, path: str, seen: str, refused: str) -> bool:
@@ -113,10 +112,10 @@ class FileSource:
             )
         return True
 
-    def _list(self, pattern: str) -> tuple[Folder, dict[str, str]]:
+    def _list(self, pattern: str) -> tuple[Folder, dict[str, Stamp]]:
         try:
             folder = open_folder(pattern, self._settings.storage_options)
-            return folder, folder.files()
+            return folder, folder.files(self._settled.get(pattern, ()))
         except InputError:
             raise
         except Exception as error:  # Each of fsspec's back ends has errors of its own.
@@ -126,6 +125,6 @@ class FileSource:
 
 def _order(file: _Found) -> tuple[float, list[str | int]]:
     """Sort by time, and within a second by name, with part-2 before part-10."""
-    when = partition_time(partitions(file.path)) or stamp_time(file.stamp)
+    when = partition_time(partitions(file.path)) or file.stamp[0] // 10**9
     parts = re.split(r"([0-9]+)", file.path)
     return when, [int(part) if index % 2 else part for index, part in enumerate(parts)]

@@ -8,9 +8,10 @@ import glob
 import os
 import re
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from operator import attrgetter
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Protocol
 from urllib.parse import unquote
@@ -29,25 +30,29 @@ _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _MODIFIED_KEYS = ("LastModified", "mtime", "updated", "last_modified", "created")
 
 
+#: When a file was modified (in nanoseconds, or 0), its size, and a tag. Writing it changes this.
+Stamp = tuple[int, int, object]
+#: `cp -p` and rsync can replace a file and keep its size and mtime, but not its ctime.
+_local_stamp = attrgetter("st_mtime_ns", "st_size", "st_ctime_ns")
+
+
 class Listed(NamedTuple):
-    """A file at one moment. Its `stamp`, ``modified:size:tag``, changes when it is written."""
+    """A file at one moment."""
 
     path: str
     size: int
     modified: float | None
-    stamp: str
-
-
-def stamp_time(stamp: str) -> int:
-    """Return when a file was modified, in whole seconds, or 0 if that is not known."""
-    return int(stamp.partition(":")[0]) // 10**9
+    stamp: Stamp
 
 
 class Folder(Protocol):
     """The files that one pattern matches. A matched folder stands for every file under it."""
 
-    def files(self) -> dict[str, str]:
-        """Return each file's stamp by its path. Some may not be `wanted`."""
+    def files(self, known: Container[int] = ()) -> dict[str, Stamp]:
+        """Return each file's stamp by its path, unless ``hash((path, stamp))`` is `known`.
+
+        Some may not be `wanted`.
+        """
 
     def wanted(self, path: str) -> bool:
         """Tell whether a listed file is neither hidden nor temporary. Ask only of new ones."""
@@ -85,11 +90,6 @@ def _wanted(path: str, pattern: str) -> bool:
     return not _IGNORED.search(path, start)
 
 
-def _local_stamp(info: os.stat_result) -> str:
-    # `cp -p` and rsync can replace a file and keep its size and mtime, but not its ctime.
-    return f"{info.st_mtime_ns}:{info.st_size}:{info.st_ctime_ns}"
-
-
 @contextmanager
 def _descriptor(folder: str) -> Iterator[int | None]:
     """Open a folder, so that the system need not follow the whole path to each file in it."""
@@ -103,10 +103,10 @@ def _descriptor(folder: str) -> Iterator[int | None]:
         os.close(descriptor)
 
 
-def _note_unreadable(path: str, error: OSError, found: dict[str, str]) -> None:
+def _note_unreadable(path: str, error: OSError, found: dict[str, Stamp]) -> None:
     # A broken link is no file. Anything else is reported when reading it fails.
     if error.errno not in (errno.ENOENT, errno.ELOOP):
-        found[path] = "0:0:unreadable"
+        found[path] = 0, 0, "unreadable"
 
 
 class _Local:
@@ -119,21 +119,28 @@ class _Local:
         is_file = Path(self._pattern).suffix or Path(whole).is_file()
         self._root = _fixed_part(self._pattern) if is_file else whole
 
-    def files(self) -> dict[str, str]:
+    def files(self, known: Container[int] = ()) -> dict[str, Stamp]:
         try:
             # `glob` passes over a missing or forbidden folder in silence.
             os.scandir(self._root or "/").close()
         except (FileNotFoundError, NotADirectoryError):
             raise InputError(f"The folder {self._root} does not exist.") from None
-        found: dict[str, str] = {}
+        found: dict[str, Stamp] = {}
         visited: set[object] = set()
         name = self._pattern.rpartition("/")[2]
         for folder in glob.glob(self._pattern.removesuffix(name) or "./", recursive=True):  # noqa: PTH207
-            self._walk(folder, name, found, visited)
+            self._walk(folder, name, known, found, visited)
         return found
 
-    def _walk(self, folder: str, pattern: str, found: dict[str, str], visited: set[object]) -> None:
-        # Every file is met on every tick, so this makes no object for the collector to track.
+    def _walk(
+        self,
+        folder: str,
+        pattern: str,
+        known: Container[int],
+        found: dict[str, Stamp],
+        visited: set[object],
+    ) -> None:
+        # Every file is met on every tick, so the loop keeps nothing of one that is known.
         below = []
         try:
             names = os.listdir(folder) if glob.has_magic(pattern) else [pattern]  # noqa: PTH208
@@ -146,7 +153,8 @@ class _Local:
                         _note_unreadable(folder + name, error, found)
                         continue
                     if stat.S_ISREG(info.st_mode):
-                        found[folder + name] = _local_stamp(info)
+                        if hash(file := (folder + name, _local_stamp(info))) not in known:
+                            found[file[0]] = file[1]
                     elif stat.S_ISDIR(info.st_mode):
                         below.append((folder + name, (info.st_dev, info.st_ino)))
         except OSError as error:
@@ -154,7 +162,7 @@ class _Local:
         for path, identity in below:
             if identity not in visited and self.wanted(path):
                 visited.add(identity)
-                self._walk(f"{path}/", "*", found, visited)
+                self._walk(f"{path}/", "*", known, found, visited)
 
     def wanted(self, path: str) -> bool:
         return _wanted(path.replace(os.sep, "/"), self._pattern)
@@ -181,7 +189,7 @@ class _Remote:
         self._pattern = self._pattern.rstrip("/")
         self._prefix = url[: max(url.rfind(self._pattern), 0)]
 
-    def files(self) -> dict[str, str]:
+    def files(self, known: Container[int] = ()) -> dict[str, Stamp]:
         self._fs.invalidate_cache()
         found: dict[str, dict[str, Any]] = self._fs.glob(self._pattern, detail=True)
         if not found:
@@ -189,11 +197,12 @@ class _Remote:
         if not self._pattern.endswith("**"):
             for path in [path for path, info in found.items() if info["type"] == "directory"]:
                 found |= self._fs.find(path, detail=True)
-        return {
-            path: self._listed(path, info).stamp
+        files = (
+            (path, self._listed(path, info).stamp)
             for path, info in found.items()
             if info["type"] == "file" and not path.endswith("/")
-        }
+        )
+        return dict(file for file in files if hash(file) not in known)
 
     def wanted(self, path: str) -> bool:
         return _wanted(path, self._pattern)
@@ -217,7 +226,7 @@ class _Remote:
         tag = info.get("ETag") or info.get("etag")
         # A listing and a look at one object give its time to different precisions.
         when = int(modified or 0) * 10**9 if tag else int((modified or 0) * 1e9)
-        return Listed(path, info["size"], modified, f"{when}:{info['size']}:{tag}")
+        return Listed(path, info["size"], modified, (when, info["size"], tag))
 
     def look(self, path: str) -> Listed:
         self._fs.invalidate_cache()

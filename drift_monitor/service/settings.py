@@ -29,8 +29,11 @@ from pydantic import (
 )
 
 from drift_monitor.analysis.assessment import Thresholds
+from drift_monitor.service.delivery import check_urls
+from drift_monitor.service.monitor.core import MAX_SEGMENTS
 from drift_monitor.service.schedule import Cron
 from drift_monitor.tracking.names import check_name
+from drift_monitor.tracking.registry import check_alias
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _SHORT_DURATION = re.compile(r"\s*(\d+(?:\.\d+)?)\s*([smhdw])\s*")
@@ -99,14 +102,7 @@ def _database_beside_file(url: str, info: ValidationInfo) -> str:
     return url
 
 
-def _monitor_name(name: str) -> str:
-    check_name(name)
-    return name
-
-
 def _alert_url(url: str) -> str:
-    from drift_monitor.service.delivery import check_urls
-
     try:
         check_urls([url])
     except ValueError:
@@ -115,9 +111,10 @@ def _alert_url(url: str) -> str:
 
 
 def _model_alias(uri: str) -> str:
-    if not re.fullmatch(r"models:/[^/@]+@[\w-]+", uri):
-        raise ValueError("must have the form models:/name@alias")
-    return uri
+    try:
+        return check_alias(uri)
+    except ValueError:
+        raise ValueError("must have the form models:/name@alias") from None
 
 
 Duration = Annotated[timedelta, PlainValidator(_duration)]
@@ -232,7 +229,7 @@ def _segment_column(value: Any) -> str | Literal[False]:
 class MonitorSettings(_Section):
     """One monitor. Where a default is None, what the store remembers applies."""
 
-    name: Annotated[str, AfterValidator(_monitor_name)]
+    name: Annotated[str, AfterValidator(check_name)]
     source: SourceSettings
     labels: SourceSettings | None = None
     schedule: Annotated[Cron | timedelta, PlainValidator(_schedule)] = timedelta(minutes=1)
@@ -241,7 +238,7 @@ class MonitorSettings(_Section):
     window: Count | None = None
     thresholds: Annotated[Thresholds, PlainValidator(_thresholds)] | None = None
     segments: Annotated[str | Literal[False], PlainValidator(_segment_column)] | None = None
-    max_segments: Count | None = None
+    max_segments: Annotated[Count, Field(le=MAX_SEGMENTS)] | None = None
     follow: Annotated[str, AfterValidator(_model_alias)] | None = None
     load_model: bool = False
     alerts: Annotated[

@@ -86,6 +86,7 @@ def test_anchors_share_settings(load):
         ("alerts: ['${NO_SUCH_NAME}']", "monitors[0].alerts[0]: the environment variable NO_SUCH"),
         ("name: again", "line 4: the key 'name' is repeated"),
         ("labels: {file: y}", "monitors[0].labels.file: unknown key; did you mean 'files'?"),
+        ("max_segments: 5000", "monitors[0].max_segments: must be less than or equal to 1000"),
         ("labels: {files: y, sql: z}", "monitors[0].labels: give either 'files' or 'sql'"),
         ("labels: {files: y, read: {encoding: klingon}}", "labels.read.encoding: unknown encoding"),
         ("labels: {files: y, split: {column: t, every: week}}", "labels.split.every: must be"),

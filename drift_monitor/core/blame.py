@@ -86,7 +86,9 @@ def blame(
     matters[noise.basis.columns] = True
     rest = _shared(rise - explained, unusual * matters)
     shares = unknown + estimation + _shared(explained, responses) + rest
-    return np.append(shares if shares.any() or taught else unusual, taught)
+    if not (shares.any() or taught):
+        shares = _shared(float(parts.sum()) - 1, unusual)
+    return np.append(shares, taught)
 
 
 def _shared(total: float, weights: Vector) -> Vector:

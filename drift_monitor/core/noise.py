@@ -37,8 +37,8 @@ class NoiseModel:
     are the coefficients before any label.
 
     From labels: ``bias`` is added to r, and ``level`` multiplies noise and departure.
-    ``unlabelled`` and ``unseen`` are the shares of the estimation error and of unseen levels'
-    error that the regressions have not taken over.
+    ``unlabelled``, ``unseen`` and ``untested`` are the shares of the estimation error, of unseen
+    levels' error and of the guesses beyond training's range that labels have not replaced.
     """
 
     version: int
@@ -58,6 +58,7 @@ class NoiseModel:
     bias: float = 0.0
     unlabelled: float = 1.0
     unseen: float = 1.0
+    untested: float = 1.0
 
     def to_arrays(self) -> Sums:
         """Return the model as named arrays."""
@@ -93,7 +94,13 @@ class RowErrors:
 def modelled(geometry: Geometry, noise: NoiseModel, features: Features) -> RowErrors:
     """Return noise and departure alone: the parts that the regressions give."""
     mean, doubt = noise.departure.predict(features.departure)
-    beyond = np.log1p(features.beyond**2 / geometry.training_mse)
+    # Beyond training's range the bend may go on, or stop, or the target may go flat: take the
+    # middle one of the three.
+    extrapolated = features.beyond / np.sqrt(geometry.training_mse)
+    continued = noise.basis.continued(noise.departure.coefficients, features)
+    middle = np.clip(0, np.minimum(continued, -extrapolated), np.maximum(continued, -extrapolated))
+    mean += noise.untested * (middle - continued)
+    beyond = noise.untested * np.log1p(extrapolated**2)
     guessed = _TYPICAL * noise.level * doubt + _BEYOND * min(noise.curvature / _CURVED, 1) * beyond
     parts = np.zeros((4, len(mean)))
     parts[NOISE] = noise.level * noise.variance.predict(features.variance)

@@ -36,13 +36,15 @@ class Features:
     """Some rows' features.
 
     ``beyond`` is how much of each prediction is extrapolated, and ``remoteness`` the leverage of
-    its inputs over the largest in training.
+    its inputs over the largest in training. ``outside`` is how far each input has left
+    training's range.
     """
 
     departure: Matrix
     variance: Matrix
     beyond: Vector
     remoteness: Vector
+    outside: Matrix
 
 
 @dataclass(frozen=True)
@@ -110,14 +112,21 @@ class Basis:
         linear, unseen, bends = departure[:width], departure[width], departure[width + 1 :]
         linear[0], linear[1:] = 1, self.whitener @ values
         unseen[:] = np.any(rows.codes == geometry.layout.levels, axis=1)
-        self._bends(inputs, beyond, out=bends)
+        held = np.vstack([inputs[:-1], inputs[-1] - beyond / self.scale[-1]])
+        held.clip(self.grid[:-1, :1], self.grid[:-1, -1:], out=held)
+        self._bends(held, out=bends)
         bends -= self.linear_part @ linear
         ranked = [*inputs, np.einsum("ij,ij->j", linear, linear)]
         ranks = np.array([*map(np.interp, ranked, self.grid, self.ranks)])
         # Doubling a feature makes its prior four times as wide.
         wide = 2 * np.vstack([ranks[-2:], levels, unseen])
         variance = np.vstack([linear[0], ranks[:-2], (ranks**2 - 1) / 2, wide])
-        return Features(departure, variance, beyond, ranked[-1] / self.grid[-1, -1])
+        return Features(departure, variance, beyond, ranked[-1] / self.grid[-1, -1], inputs - held)
+
+    def continued(self, coefficients: Vector, features: Features) -> Vector:
+        """Return what the bends add to a departure by going on beyond training's range."""
+        slopes = -coefficients[self.groups >= INTERACTIONS] @ self.linear_part[:, 1:]
+        return np.asarray((slopes @ self.whitener[:, : len(self.scale)]) @ features.outside)
 
     def _values(self, rows: Rows) -> Matrix:
         values = _raw_values(rows, self.columns, self.levels)
@@ -125,10 +134,8 @@ class Basis:
         values[: len(self.scale)] /= self.scale[:, None]
         return values.clip(-_FAR, _FAR, out=values)
 
-    def _bends(self, inputs: Matrix, beyond: Vector, out: Matrix) -> None:
+    def _bends(self, held: Matrix, out: Matrix) -> None:
         """Write products with the prediction, and hinges, of inputs held to training's range."""
-        held = np.vstack([inputs[:-1], inputs[-1] - beyond / self.scale[-1]])
-        held.clip(self.grid[:-1, :1], self.grid[:-1, -1:], out=held)
         source, knots = self._knots
         np.multiply(held[:-1], held[-1], out=out[: len(self.columns)])
         hinges = held.take(source, axis=0, out=out[len(self.columns) :], mode="clip")
@@ -155,7 +162,7 @@ def learn_basis(rows: Rows, residuals: Vector) -> Basis:
     ranks = np.array([*map(_mid_ranks, ordered, grid)])
     basis = replace(basis, whitener=whitener, grid=grid, ranks=ranks)
     bends = np.empty((len(basis._bend_scale), size))
-    basis._bends(values[:count], np.zeros(size), out=bends)
+    basis._bends(values[:count], out=bends)
     return replace(basis, linear_part=bends @ linear.T / size)
 
 

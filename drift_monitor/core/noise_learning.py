@@ -17,6 +17,8 @@ from drift_monitor.core.projection import CAPS
 _LEAST = 1e-6
 #: Labels forget earlier rows half as fast when there are only this many of them.
 _HALF_WEIGHT_ROWS = 50
+#: This many labelled rows with an unseen level, or out of range, halve the guess about such rows.
+_UNSEEN_ROWS, _OUTSIDE_ROWS = 20, 200
 
 
 def sample_size(geometry_width: int) -> int:
@@ -100,15 +102,16 @@ def _refitted(
     squares = _squares(left - bias, doubt / departure.noise) + _LEAST
     variance = noise.variance.updated(features.variance, squares, keep=keep)
     unseen_rows = int(np.any(rows.codes == rows.geometry.layout.levels, axis=1).sum())
+    outside_rows = int(features.outside.any(axis=0).sum())
     return replace(
         noise,
         departure=departure,
         variance=variance,
-        curvature=noise.curvature * keep,
         level=1.0,
         bias=bias,
         unlabelled=noise.unlabelled * (1 - size / variance.rows),
-        unseen=noise.unseen / (1 + unseen_rows / 20),
+        unseen=noise.unseen / (1 + unseen_rows / _UNSEEN_ROWS),
+        untested=noise.untested / (1 + outside_rows / _OUTSIDE_ROWS),
     )
 
 

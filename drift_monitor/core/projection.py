@@ -99,7 +99,7 @@ def _log_deviation(
 ) -> float:
     """Return the standard deviation of log(realised / projected MSE).
 
-    The luck of these rows, of training's and of the sample are calculated. The weights of the
+    The luck of these rows and of the sample are calculated. The weights of the
     other terms, which say how wrong the model itself tends to be, were fitted to the development
     scenarios of the accuracy benchmark.
     """
@@ -107,7 +107,7 @@ def _log_deviation(
     total = sums["parts"].sum()
     variance = (
         math.log1p(luck / total * weight / total / rows)
-        + math.log1p(noise.kurtosis / geometry.n)
+        + 3 * math.log1p(noise.kurtosis / geometry.n)
         + sampling_error(sums) ** 2
         + 0.003
         + 0.7 * guessed / total

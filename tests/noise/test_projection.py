@@ -45,6 +45,16 @@ def test_a_linear_model_with_even_noise_gets_the_gaussian_formula_even_far_away(
     assert result.parts.estimation == pytest.approx(result.ols.estimation_error, rel=1e-6)
 
 
+def test_a_bend_that_stops_with_the_data_is_not_carried_far_beyond_it():
+    def saturating(seed, low, high):
+        rng = np.random.default_rng(seed)
+        a, b, z = rng.uniform(low, high, 3000), *rng.normal(size=(2, 3000))
+        return pd.DataFrame({"a": a, "b": b, "y": b + 2 * np.minimum(np.abs(a), 1) + z / 2})
+
+    baseline, batch = dm.fit(saturating(0, -1, 1), "y"), saturating(1, 2, 4)
+    assert baseline.check(batch).projected_mse == pytest.approx(truth(baseline, batch), rel=0.2)
+
+
 @pytest.mark.parametrize("world", ["linear", "uneven", "bent"])
 def test_the_interval_covers_about_nine_batches_in_ten(world):
     covered = []
@@ -141,7 +151,7 @@ def test_the_harmful_one_of_two_equal_shifts_is_blamed():
 
 @pytest.mark.parametrize("size", [400, 2000])
 def test_a_shift_planted_in_one_of_twenty_correlated_columns_is_blamed_first(size):
-    first = [causes[:1] == [column] for column, causes in planted(size, shift=3)]
+    first = [causes[:1] == [column] for column, causes in planted(size, shift=2)]
     assert np.mean(first) >= 0.9
 
 

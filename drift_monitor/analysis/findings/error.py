@@ -11,12 +11,17 @@ from drift_monitor.core.projection import Projection
 
 #: Stands among the causes for the rise that labels showed and no column explains.
 LABELS = "(late labels)"
+#: In units of the training MSE.
+_NOTABLE = 0.01
 
 
 def causes(evidence: Evidence, projection: Projection) -> list[Cause]:
-    """Share the rise above the training MSE among the columns, largest first."""
-    rise, blame = projection.mse - evidence.mse, np.maximum(projection.blame, 0)
-    if rise <= 0:
+    """Share the rise above the training MSE among the columns, largest first.
+
+    A column that adds error is named even if the others' luck hides it. Its rise is then 0.
+    """
+    rise, blame = max(projection.mse - evidence.mse, 0), np.maximum(projection.blame, 0)
+    if not rise and blame.max() < _NOTABLE:
         return []
     if not blame.any():
         blame[:-1] = 1

@@ -24,6 +24,7 @@ from drift_monitor.core.collapse import find_collapse
 from drift_monitor.core.least_squares import is_constant
 from drift_monitor.core.noise import NoiseModel
 from drift_monitor.core.projection import Projection, project
+from drift_monitor.tables.parallel import one_blas_thread
 
 _LARGEST = 1e300
 # At alert, each of these means that the projection describes other rows than the model sees.
@@ -34,6 +35,7 @@ def _finite(value: float) -> float:
     return float(value) if value <= _LARGEST else _LARGEST
 
 
+@one_blas_thread()  # On matrices this small, threads mostly wait, above all on a busy machine.
 @np.errstate(over="ignore", invalid="ignore")
 def assess(
     reference: Reference,

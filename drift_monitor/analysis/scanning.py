@@ -15,6 +15,7 @@ from drift_monitor.core.projection import sampling_error, score_sample
 from drift_monitor.core.ranges import range_sums
 from drift_monitor.core.sampling import Candidates, Reservoir, uniform
 from drift_monitor.tables import Block, Table
+from drift_monitor.tables.parallel import one_blas_thread
 
 #: The noise model scores this many rows, and more only if their sampling error is too large.
 SAMPLE_ROWS = 4096
@@ -95,6 +96,7 @@ class Scan:
         return Summary(geometry_id, sums, self._unseen, (noise.version,))
 
 
+@one_blas_thread()
 def summarize(reference: Reference, noise: NoiseModel, geometry_id: str, table: Table) -> Summary:
     """Summarise a table in one pass, on all cores."""
     scan = Scan(reference, table)

@@ -6,7 +6,7 @@ import shutil
 import sys
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
 from drift_monitor.errors import StoreError
 
@@ -16,13 +16,18 @@ _open_files: dict[str, int] = {}
 
 def database_path(uri: str) -> Path | None:
     """Return the absolute path of the SQLite file that a tracking URI names, if it names one."""
-    found = re.match(r"sqlite(?:\+\w+)?:///(?!:memory:|file:)([^?]+)", uri)
-    return Path(unquote(found[1])).absolute() if found else None
+    if not re.match(r"sqlite(?:\+\w+)?:///(?!:memory:|file:)[^?]", uri):
+        return None
+    from sqlalchemy import make_url
+
+    return Path(str(make_url(uri).database)).absolute()
 
 
 def database_uri(path: Path) -> str:
     """Return the tracking URI of the SQLite file at ``path``."""
-    return "sqlite:///" + re.sub(r"[%?]", lambda found: quote(found[0]), str(path))
+    escaped = "sqlite:///" + re.sub(r"[%?]", lambda found: quote(found[0]), str(path))
+    # SQLAlchemy undoes escapes in a path only from version 2.1.
+    return escaped if database_path(escaped) == path.absolute() else f"sqlite:///{path}"
 
 
 def create_database(path: Path) -> None:

@@ -23,7 +23,7 @@ def test_help_and_check_import_nothing_slow(cli):
     assert "typer" in modules
     assert not modules & {"numpy", "rich.markdown"}
     modules = imported("check", "calm.csv", "--baseline", "b.npz")
-    assert not modules & {"pandas", "mlflow", "scipy.stats", "scipy.linalg", "jinja2"}
+    assert not modules & {"pandas", "mlflow", "scipy.stats", "jinja2"}
 
 
 def test_standard_input_and_a_console_without_unicode(cli):

@@ -10,6 +10,7 @@ import sys
 import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from mlflow import MlflowClient, environment_variables
@@ -20,6 +21,7 @@ from benchmarks.faults import torture
 from drift_monitor.service import courier
 from drift_monitor.service.monitor import UnknownMonitor
 from drift_monitor.tracking import patience
+from drift_monitor.tracking.embedded import database_uri
 from drift_monitor.tracking.store import Store
 from tests.servers import Relay, free_port, fresh_store, wait_until
 from tests.store.data import assert_omega, broken, chart, rows
@@ -121,8 +123,8 @@ def test_the_embedded_store_is_created_despite_a_full_disk_a_kill_and_a_race(bas
     baseline.save(tmp_path / "b.npz")
     folder = tmp_path / "a store 100%"
     script = "import sys, drift_monitor as dm; dm.Monitor('m', sys.argv[1]).set_baseline('b.npz')"
-    command = [sys.executable, "-c", script, "sqlite:///a store 100%25/mlflow.db"]
-    uri = f"sqlite:///{tmp_path}/a store 100%25/mlflow.db"
+    command = [sys.executable, "-c", script, database_uri(Path("a store 100%/mlflow.db"))]
+    uri = database_uri(folder / "mlflow.db")
     with disk_with_room_for(30_000), pytest.raises(dm.StoreError, match="has space"):
         dm.Monitor("m", uri).set_baseline(baseline)
     shutil.rmtree(*folder.glob("*.new"))  # So that the next draft can be told from this one.
@@ -189,7 +191,7 @@ def test_a_full_disk_loses_nothing(monitor, store_uri, room):
 
 def test_a_server_that_goes_away_in_mid_batch(mlflow_server, baseline, monkeypatch):
     with Relay(mlflow_server) as relay:
-        monitor = dm.Monitor("outage", relay.url)
+        monitor = dm.Monitor("mid-batch", relay.url)
         monitor.set_baseline(baseline)
         for seed, requests in enumerate([0, 2, 3, 4], 1):
             relay.allowed = requests
@@ -198,7 +200,7 @@ def test_a_server_that_goes_away_in_mid_batch(mlflow_server, baseline, monkeypat
             relay.allowed = None
             monitor.ingest(rows(seed))
         assert_omega(monitor, [rows(seed) for seed in (1, 2, 3, 4)])
-    assert [step for step, _ in chart(mlflow_server, "rows/read", "outage")] == [1, 2, 3, 4]
+    assert [step for step, _ in chart(mlflow_server, "rows/read", "mid-batch")] == [1, 2, 3, 4]
 
 
 def test_a_refused_host_name_says_what_to_allow(mlflow_server):

@@ -17,7 +17,9 @@ def planted(training_rows, shift, seed=0):
 
 
 def report():
-    print("\n## Causes\n\n| Training rows | Shift | Named first | None named | Another named first |")
+    print(
+        "\n## Causes\n\n| Training rows | Shift | Named first | None named | Another named first |"
+    )
     print("|---|---|---|---|---|")
     for rows in (400, 2000):
         for shift in (1, 2, 3):

@@ -33,7 +33,7 @@ class Reservoir:
     def __init__(self, size: int) -> None:
         self.size = size
         self._parts: list[Candidates] = []
-        self._held = 0
+        self._held = self._fresh = 0
         self._cutoff = 0.0
 
     def offer(self, priority: Vector, importance: Vector, *arrays: NDArray[Any]) -> Candidates:
@@ -45,9 +45,12 @@ class Reservoir:
         """Take what :meth:`offer` returned."""
         self._parts.append(candidates)
         self._held += len(candidates[0])
-        if self._held > 2 * self.size:
-            self._parts = [self._top(self.size + 1)]
-            self._held, self._cutoff = self.size + 1, float(self._parts[0][0].min())
+        self._fresh += len(candidates[0])
+        if self._held > self.size and self._fresh > self.size // 8:
+            # Raising the cutoff is cheap, and spares the copying of most rows. Dropping is not.
+            self._cutoff, self._fresh = self._lowest_of(self.size + 1), 0
+        if self._held > 3 * self.size:
+            self._parts, self._held = [self._top(self.size + 1)], self.size + 1
 
     def draw(self, size: int | None = None) -> Candidates:
         """Return weights, then the kept arrays, for up to ``size`` rows in their first order."""
@@ -59,11 +62,19 @@ class Reservoir:
         weights = np.maximum(1, priority.min() / importance[kept])
         return weights, *(array[kept] for array in arrays)
 
+    def _priorities(self) -> Vector:
+        return np.concatenate([part[0] for part in self._parts])
+
+    def _lowest_of(self, size: int) -> float:
+        return float(np.partition(self._priorities(), -size)[-size])
+
     def _top(self, size: int) -> Candidates:
-        joined = self._parts[0]
-        if len(self._parts) > 1:
-            joined = tuple(np.concatenate(arrays) for arrays in zip(*self._parts, strict=True))
-        if self._held <= size:
-            return joined
-        chosen = np.sort(np.argpartition(joined[0], -size)[-size:])
-        return tuple(array[chosen] for array in joined)
+        parts = self._parts
+        if self._held > size:
+            chosen = np.zeros(self._held, dtype=bool)
+            chosen[np.argpartition(self._priorities(), -size)[-size:]] = True
+            masks = np.split(chosen, np.cumsum([len(part[0]) for part in parts]))
+            parts = [tuple(a[mask] for a in part) for part, mask in zip(parts, masks, strict=False)]
+        if len(parts) == 1:
+            return parts[0]
+        return tuple(np.concatenate(arrays) for arrays in zip(*parts, strict=True))

@@ -1,7 +1,7 @@
 """From a table's blocks to usable design rows, counting what had to be left out."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -120,10 +120,6 @@ class Features:
         """Return the names of design columns, ordered as the user's table has them."""
         wanted = {self.names[column] for column in columns}
         return [column.name for column in self.design.columns if column.name in wanted]
-
-    def without_model(self) -> "Features":
-        """Return what is stored: everything but the caller's code."""
-        return replace(self, adapter=Adapter())
 
     def map(
         self,

@@ -114,7 +114,7 @@ class FolderTable(Table):
 
     def __init__(self, name: str, options: ReadOptions, parts: dict[str, Table]) -> None:
         super().__init__(name, options)
-        self._parts = parts
+        self.parts = parts
         self._first = next(iter(parts.values()))
         self._starts: dict[str, int] = {}
         self.typed = self._first.typed
@@ -130,7 +130,7 @@ class FolderTable(Table):
 
     def read(self, request: Request) -> Generator[Chunk, None, None]:
         rows = 0
-        for path, part in self._parts.items():
+        for path, part in self.parts.items():
             self._starts[path] = rows
             for chunk in part.read(request):
                 rows += chunk.rows
@@ -140,11 +140,11 @@ class FolderTable(Table):
         return self.read(request)
 
     def fingerprint(self) -> str:
-        hashes = [(part.options.constants, part.fingerprint()) for part in self._parts.values()]
+        hashes = [(part.options.constants, part.fingerprint()) for part in self.parts.values()]
         return xxhash.xxh3_128_hexdigest(repr(hashes).encode())
 
     def locate(self, row: int) -> tuple[str, str]:
         for path, start in reversed(self._starts.items()):
             if start <= row:
-                return self._parts[path].locate(row - start)
+                return self.parts[path].locate(row - start)
         return super().locate(row)

@@ -105,7 +105,7 @@ class FileSet:
     def __init__(self, table: Table, fingerprint: str | None = None, *, labels: bool) -> None:
         assert isinstance(table, FolderTable)
         self._table, self._files, contents = table, {}, []
-        for path, part in table._parts.items():
+        for path, part in table.parts.items():
             part.location = absolute(posixpath.join(table.location or "", path))
             self._files[path] = file = File(part, labels=labels)
             contents.append((part.options.constants, file.fingerprint))

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple, Protocol
 from urllib.parse import unquote
 
-from drift_monitor.errors import InputError
+from drift_monitor.errors import InputError, with_install_command
 
 #: Hidden files, Spark's and Hadoop's markers and work folders, and partial downloads and uploads.
 _IGNORED = re.compile(
@@ -185,7 +185,8 @@ class _Remote:
         try:
             self._fs, self._pattern = fsspec.url_to_fs(url, **storage_options)
         except (ImportError, ValueError) as error:
-            raise InputError(f"Cannot open {url.partition('://')[0]}:// URLs: {error}") from None
+            cause = with_install_command(str(error))
+            raise InputError(f"Cannot open {url.partition('://')[0]}:// URLs: {cause}") from None
         self._pattern = self._pattern.rstrip("/")
         self._prefix = url[: max(url.rfind(self._pattern), 0)]
 

@@ -17,7 +17,7 @@ import sqlalchemy as sa
 import xxhash
 from numpy.typing import NDArray
 
-from drift_monitor.errors import InputError
+from drift_monitor.errors import InputError, with_install_command
 from drift_monitor.service.feed import SourceError
 from drift_monitor.service.settings import SqlSettings
 from drift_monitor.tables.arrays import from_objects
@@ -67,7 +67,8 @@ def make_engine(url: str) -> sa.Engine:
     try:
         return sa.create_engine(parsed, poolclass=sa.NullPool, hide_parameters=True)
     except (ImportError, sa.exc.NoSuchModuleError) as error:
-        raise InputError(f"Install the driver for {parsed.drivername}: {error}.") from None
+        cause = with_install_command(str(error))
+        raise InputError(f"Install the driver for {parsed.drivername}: {cause}") from None
 
 
 @contextmanager

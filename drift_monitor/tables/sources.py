@@ -4,7 +4,6 @@ import contextlib
 import io
 import lzma
 import os
-import re
 import tempfile
 import weakref
 import zipfile
@@ -17,7 +16,7 @@ from typing import IO, Any
 import pyarrow as pa
 import xxhash
 
-from drift_monitor.errors import InputError, StoreError
+from drift_monitor.errors import InputError, StoreError, with_install_command
 from drift_monitor.tables.redaction import URL, reason, redact
 from drift_monitor.tables.streams import SPOOL_MEMORY
 
@@ -97,9 +96,7 @@ def _explained(name: str, location: str | None) -> Iterator[None]:
     except InputError:
         raise
     except ImportError as error:
-        remedy = reason(error, location)
-        if re.search(r"\bs3a?://", location or ""):
-            remedy = 'run pip install ".[s3]" in the drift-monitor checkout.'
+        remedy = with_install_command(reason(error, location))
         raise InputError(f"{name} needs a package that is not installed: {remedy}") from None
     except Exception as error:
         # fsspec reports a web server that is down as a missing file.

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from drift_monitor.errors import InputError, StoreError
+from drift_monitor.errors import InputError, StoreError, with_install_command
 from drift_monitor.tables.redaction import scrub
 from drift_monitor.tracking.embedded import (
     create_database,
@@ -102,7 +102,8 @@ class Store:
         except (InputError, StoreError):
             raise
         except Exception as error:  # Each backend and artifact store has exceptions of its own.
-            cause = _describe(scrub(str(error) or type(error).__name__, self.uri))
+            explain = with_install_command if isinstance(error, ImportError) else _describe
+            cause = explain(scrub(str(error) or type(error).__name__, self.uri))
             # The original is dropped because its text may hold the password.
             raise StoreError(f"Could not {action} in MLflow at {self.label}: {cause}") from None
 

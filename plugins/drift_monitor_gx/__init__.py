@@ -1,12 +1,11 @@
 """Great Expectations checks of a model's projected error. Importing this registers them."""
 
+from drift_monitor.errors import with_install_command
+
 try:
     import great_expectations  # noqa: F401
 except ModuleNotFoundError as error:
-    raise ImportError(
-        'drift_monitor_gx needs Great Expectations. Run pip install ".[gx]" in the drift-monitor '
-        'checkout, or pip install "mlflow-drift-monitor[gx] @ git+URL" with its git URL.'
-    ) from error
+    raise ImportError(with_install_command(str(error))) from error
 except SystemExit as error:
     # PySpark without gRPC takes `python -c` for a run of its doctests, and exits with status 0.
     raise ImportError('PySpark is incomplete. Run pip install "pyspark[connect]".') from error

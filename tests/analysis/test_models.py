@@ -4,9 +4,11 @@ import pickle
 import subprocess
 import sys
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+import xgboost
 from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.ensemble import (
     GradientBoostingRegressor,
@@ -341,6 +343,55 @@ def test_a_flexible_model_is_not_judged_on_rows_that_it_has_seen(last):
     with pytest.warns(UserWarning, match="cross-validate"):
         assert dm.fit(TRAIN, "price", model=model).training_mse == pytest.approx(true, rel=0.2)
     assert dm.fit(fresh, "price", model=model).training_mse == pytest.approx(true)
+
+
+def after_a_selector(last):
+    levels = ("levels", OneHotEncoder(), make_column_selector(dtype_include="category"))
+    return make_pipeline(ColumnTransformer([levels], remainder="passthrough"), last)
+
+
+BOOSTING = {"n_estimators": 15, "learning_rate": 0.5, "subsample": 0.8, "n_jobs": 1}
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lightgbm.LGBMRegressor(**BOOSTING, subsample_freq=1, verbose=-1),
+        xgboost.XGBRegressor(**BOOSTING, enable_categorical=True),
+        HistGradientBoostingRegressor(max_iter=15, learning_rate=0.5),
+        after_a_selector(HistGradientBoostingRegressor(max_iter=15, learning_rate=0.5)),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_boosted_trees_on_pandas_categories_are_cross_validated(model):
+    tables = (t.astype({"rooms": int}).replace("Tromsø", "Alta") for t in (TRAIN, houses(3000, 4)))
+    train, fresh = (table.rename(columns={"age": "its age"}) for table in tables)
+    types = {"city": pd.CategoricalDtype(sorted(set(train.city))[::-1]), "rooms": "category"}
+    names = list(train.columns.drop("price"))
+    fresh = fresh[fresh.rooms.isin(train.rooms) & (fresh.city != "Oslo")]
+    model.fit(train[names].astype(types), Y)
+    true = np.mean((fresh.price - model.predict(fresh[names].astype(types))) ** 2)
+    with pytest.warns(UserWarning, match="cross-validate"):
+        baseline = dm.fit(train.astype(types), "price", model=model, features=names)
+    assert baseline.training_mse == pytest.approx(true, rel=0.2)
+    loaded = dm.Baseline.from_bytes(baseline.to_bytes()).with_model(model)
+    assert loaded.review_labels(fresh).realised_mse == pytest.approx(true)
+
+
+def test_levels_that_xgboost_has_garbled_are_refused():
+    model = xgboost.XGBRegressor(**BOOSTING, enable_categorical=True)
+    with pytest.raises(dm.InputError, match="levels of 'city' intact"):
+        dm.fit(TRAIN, "price", model=model.fit(X.astype({"city": "category"}), Y))
+
+
+def test_a_native_booster_takes_its_columns_by_name():
+    rows = X[["age", "area"]]
+    light = lightgbm.train({"verbose": -1, "num_threads": 1}, lightgbm.Dataset(rows, Y), 5)
+    extreme = xgboost.train({"nthread": 1}, xgboost.DMatrix(rows, Y), 5)
+    for model, predict in [(light, light.predict), (extreme, extreme.inplace_predict)]:
+        with pytest.warns(UserWarning, match="If this Booster was fitted on"):
+            baseline = dm.fit(TRAIN[["area", "age", "price"]], "price", model=model)
+        assert baseline.training_mse == pytest.approx(np.mean((Y - predict(rows)) ** 2))
 
 
 def test_a_model_that_hides_its_training_size_gets_a_warning():

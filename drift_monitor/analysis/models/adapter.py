@@ -32,6 +32,8 @@ class Adapter:
     ignored: tuple[str, ...] = ()
     #: The inputs that the model encodes, each with its levels as the model spells them.
     categories: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    #: Those of them that it takes as pandas categories.
+    as_category: tuple[str, ...] = ()
     intercept: bool = True
     coefficients: Vector | None = None
     names: tuple[str, ...] = ()

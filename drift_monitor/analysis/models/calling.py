@@ -47,6 +47,8 @@ def inputs_of(block: Block, schema: Schema, adapter: Adapter) -> pd.DataFrame:
     frame = block.frame()
     for column in schema.categorical:
         frame[column.name] = _respell(frame[column.name], adapter.categories.get(column.name, ()))
+    for name in adapter.as_category:
+        frame[name] = frame[name].astype("category").cat.set_categories(adapter.categories[name])
     return frame
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from drift_monitor.analysis.models import boosters
 from drift_monitor.analysis.models.adapter import (
     Adapter,
     by_position,
@@ -22,7 +23,7 @@ def adapt_estimator(model: Any, columns: Sequence[str] | None) -> Adapter:
     """Monitor a LinearRegression by its coefficients, and any other model by its predictions."""
     *preprocessing, last = steps = list(steps_of(model)) or [model]
     _require_regressor(last)
-    shown = getattr(steps[0], "feature_names_in_", None)
+    shown: Sequence[str] | None = boosters.input_names(steps[0], columns)
     width = getattr(steps[0], "n_features_in_", None)
     as_array = shown is None and width is not None
     if shown is None:
@@ -30,14 +31,16 @@ def adapt_estimator(model: Any, columns: Sequence[str] | None) -> Adapter:
         if shown is None:
             return Adapter()
     else:
-        inputs = _used(steps[0], [str(name) for name in shown])
+        inputs = _used(steps[0], list(shown))
 
     categories: dict[str, Sequence[Any]] = {}
-    names = [str(name) for name in shown]
+    names = list(shown)
     adapter = Adapter(inputs, ignored=tuple(name for name in names if name not in (inputs or ())))
     for step in preprocessing:
         names = _trace(step, names, categories)
-    adapter = replace(adapter, categories={n: categories[n] for n in categories if n in shown})
+    native = {} if preprocessing or as_array else boosters.category_columns(last, names)
+    encoded = {name: levels for name, levels in categories.items() if name in shown}
+    adapter = replace(adapter, categories=encoded | native, as_category=tuple(native))
     if not _is(last, "LinearRegression"):
         return replace(adapter, predict=partial(_predict, model, as_array))
 
@@ -65,6 +68,19 @@ def steps_of(model: Any) -> Iterator[Any]:
             yield from steps_of(step)
     elif model is not None and not (isinstance(model, str) and model == "passthrough"):
         yield model
+
+
+def unfitted_copy(model: Any) -> Any:
+    """Return a copy to fit again, which takes the same columns whatever their types are now."""
+    from sklearn.base import clone
+
+    best = getattr(model, "best_estimator_", model)
+    copy = clone(best)
+    for fitted, step in zip(steps_of(best), steps_of(copy), strict=False):
+        if _is(step, "ColumnTransformer"):
+            chosen = {label: columns for label, _, columns in fitted.transformers_}
+            step.transformers = [(name, part, chosen[name]) for name, part, _ in step.transformers]
+    return copy
 
 
 def _is(model: Any, name: str) -> bool:
@@ -161,4 +177,5 @@ def _transform(steps: list[Any], as_array: bool, frame: pd.DataFrame) -> Any:
 
 
 def _predict(model: Any, as_array: bool, frame: pd.DataFrame) -> Any:
-    return model.predict(frame.to_numpy() if as_array else frame)
+    predict = getattr(model, "inplace_predict", model.predict)  # An XGBoost Booster's, for frames.
+    return predict(frame.to_numpy() if as_array else frame)

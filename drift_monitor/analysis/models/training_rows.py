@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from drift_monitor.analysis.models import library_of
+from drift_monitor.analysis.models import boosters, library_of
 from drift_monitor.analysis.models.adapter import Adapter
 from drift_monitor.analysis.models.calling import failure, inputs_of
-from drift_monitor.analysis.models.from_sklearn import steps_of
+from drift_monitor.analysis.models.from_sklearn import steps_of, unfitted_copy
 from drift_monitor.core.arrays import Vector
 from drift_monitor.errors import InputError
 from drift_monitor.tables import Block, Schema, Table, map_blocks
@@ -54,10 +54,11 @@ def held_out_predictions(
     """
     last = [*steps_of(model)][-1]
     last = [*steps_of(getattr(last, "regressor_", last))][-1]
-    name, coefficients = type(last).__name__, getattr(last, "coef_", getattr(last, "params", None))
-    if coefficients is not None and 2 * np.count_nonzero(coefficients) <= _OPTIMISM * rows:
+    name, coefficients = type(last).__name__, getattr(last, "coef_", getattr(last, "params", 0))
+    # A LightGBM Booster's params are its settings.
+    if np.ndim(coefficients) and 2 * np.count_nonzero(coefficients) <= _OPTIMISM * rows:
         return None
-    size = _training_size(last)
+    size = rows if boosters.seems_fitted_on(last, rows) else _training_size(last)
     if size is None:
         warnings.warn(
             f"If this {name} was fitted on {table.name}, its error there is too low, and so is "
@@ -109,16 +110,16 @@ def _cross_validate(
     blocks = list(map_blocks(table, schema, work, numbers=[target], keep_values=True))
     frame = pd.concat([frame for frame, _ in blocks], ignore_index=True)
     y = np.concatenate([y for _, y in blocks])
-    first = next(steps_of(model))
+    shown = boosters.input_names(next(steps_of(model)), adapter.inputs)
     # Columns that the model drops are not read, but a refit must find them in their places.
-    frame = frame.reindex(columns=getattr(first, "feature_names_in_", frame.columns))
+    frame = frame.reindex(columns=shown)
     known, predicted = np.isfinite(y), np.full(len(y), np.nan)
-    rows = frame[known] if hasattr(first, "feature_names_in_") else frame[known].to_numpy()
+    rows = frame[known].to_numpy() if shown is None else frame[known]
     folds = KFold(FOLDS, shuffle=True, random_state=0)
     try:
         with warnings.catch_warnings(action="ignore"):
-            best = getattr(model, "best_estimator_", model)
-            predicted[known] = np.ravel(cross_val_predict(best, rows, y[known], cv=folds))
+            copy = unfitted_copy(model)
+            predicted[known] = np.ravel(cross_val_predict(copy, rows, y[known], cv=folds))
     except Exception as error:
         raise InputError(f"Cannot cross-validate. {failure(error)}. Give {_HELD_OUT}.") from error
     return predicted

@@ -59,7 +59,7 @@ class DriftExpectation(BatchExpectation):
             return {"success": False, "exception_info": error | {"exception_message": measured}}
         assessment = measured.assessment
         success, observed, cause = (
-            self._judge(measured) if assessment.rows_used else (False, None, assessment.verdict)
+            self._judge(measured) if _has_values(measured) else (False, None, assessment.verdict)
         )
         details = {"cause": cause, "assessment": assessment.to_dict()}
         return {"success": success, "result": {"observed_value": observed, "details": details}}
@@ -92,6 +92,13 @@ class DriftExpectation(BatchExpectation):
             return super()._diagnostic_unexpected_statement_renderer(result=result)
         classes = [] if result.success else ["text-danger"]
         return [_text("\n\n$text", cause, styling={"classes": classes})]
+
+
+def _has_values(measured: Measured) -> bool:
+    """Tell whether there is anything to judge. An imputer makes even rows of nulls usable."""
+    assessment = measured.assessment
+    empty = sum(column.nulls == assessment.rows for column in assessment.quality)
+    return assessment.rows_used > 0 and empty < len(measured.baseline.schema.columns)
 
 
 def _text(template: str, text: str, **more: Any) -> RenderedStringTemplateContent:

@@ -7,7 +7,8 @@ from drift_monitor.tables.redaction import scrub
 
 
 def saved_baseline(source: object) -> str:
-    if not isinstance(source, str | os.PathLike):
+    # Nothing reads a baseline from a URL, and one may hold a password or a signature.
+    if not isinstance(source, str | os.PathLike) or "://" in os.fsdecode(source):
         raise ValueError(
             "A suite is saved as text, so baseline must be a file, a runs:/ or models:/ URI or a "
             "monitor's name. Write a Baseline to a file with its save method."

@@ -14,6 +14,9 @@ import pandas as pd
 import pytest
 import sqlalchemy as sa
 from drift_monitor_mlflow import log_baseline
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
 
 import drift_monitor as dm
 from tests.manual import run_python
@@ -112,6 +115,18 @@ def test_each_kind_of_harm_fails_its_expectation(context):
         for name in expected:
             assert by_type(result)[name].result["details"]["cause"]
             json.dumps(by_type(result)[name].to_json_dict(), allow_nan=False)
+
+
+def test_an_imputer_does_not_let_a_batch_of_nulls_pass(context):
+    rows = TRAIN[["area", "age"]]
+    model = make_pipeline(SimpleImputer(), LinearRegression()).fit(rows, TRAIN.price)
+    with mlflow.start_run():
+        options = {"pip_requirements": [], "serialization_format": "cloudpickle"}
+        uri = mlflow.sklearn.log_model(model, name="model", **options).model_uri
+        log_baseline(TRAIN, "price", model=model)
+    checkpoint = dgx.add_checkpoint(context, frames(context), uri, min_rank=1, load_model=True)
+    assert checkpoint.run({"dataframe": BATCH}).success
+    assert failed(checkpoint.run({"dataframe": rows * np.nan})) == {RATIO, DIRECTIONS, RANK}
 
 
 def test_limits_are_exact_unless_chance_is_allowed(context, house_baseline):
@@ -249,6 +264,7 @@ def test_what_cannot_be_saved_or_would_be_lost_is_refused(context, house_baselin
     )
     for options, message in [
         ({"baseline": house_baseline}, "its save method"),
+        ({"baseline": "http://ann:hunter2@127.0.0.1:1/prices.npz"}, "must be a file"),
         ({"baseline": "absent.npz"}, "absent.npz"),
         ({"tracking_uri": "http://ann:hunter2@127.0.0.1:1"}, "MLFLOW_TRACKING_URI"),
         ({"monitor": "m", "alerts": ["json://127.0.0.1/hunter2"]}, r"\$\{NAME\}"),

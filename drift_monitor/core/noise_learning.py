@@ -38,9 +38,13 @@ def fit_noise(geometry: Geometry, rows: Rows, residuals: Vector, weights: Vector
 
     basis = learn_basis(rows, errors)
     features = basis.features(rows)
-    if not geometry.held_out:  # Any linear trend in the sample is chance: the table has none.
-        linear = features.departure[basis.groups == LINEAR]
-        errors -= linear @ errors / len(errors) @ linear
+    linear = features.departure[basis.groups == LINEAR]
+    trend = linear @ errors / len(errors)
+    # Least squares leaves a table no linear trend, so a faint one in a sample of it is chance.
+    # A strong one is real: the model has weights, or lacks an intercept.
+    faint = len(errors) * float(trend @ trend) < 5 * len(trend)
+    if faint and len(errors) < geometry.n and not geometry.held_out:
+        errors -= trend @ linear
     departure = Departure.blank(len(basis.groups)).updated(
         features.departure, errors, basis.groups, freedom=float(np.sum(1 - hat)), keep=0
     )

@@ -75,7 +75,18 @@ def _names_monitor(source: str | os.PathLike[str]) -> bool:
 
 
 def download_baseline(store: Store, uri: str) -> Baseline:
-    """Return the baseline attached to a run or a model."""
+    """Return the baseline attached to a run, or to a model or else the run that made only it."""
+    baseline = _attached(store, uri)
+    if baseline is None and (run := registry.own_run(store, uri)):
+        baseline = _attached(store, run)
+    if baseline is None:
+        raise InputError(
+            f"{uri} has no baseline. Attach one with drift_monitor_mlflow.log_baseline."
+        )
+    return baseline
+
+
+def _attached(store: Store, uri: str) -> Baseline | None:
     root, path = registry.locate(store, uri)
     folder = Folder(store, root)
     places = [posixpath.join(path, ARTIFACT_PATH, FILE), posixpath.join(path, FILE), path]
@@ -85,7 +96,7 @@ def download_baseline(store: Store, uri: str) -> Baseline:
                 return Baseline.from_bytes(content)
             except InputError as error:
                 raise InputError(f"{uri}: {error}") from None
-    raise InputError(f"{uri} has no baseline. Attach one with drift_monitor_mlflow.log_baseline.")
+    return None
 
 
 def attach_baseline(

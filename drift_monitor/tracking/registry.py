@@ -81,6 +81,20 @@ def locate(store: Store, uri: str) -> tuple[str, str]:
         return run.info.artifact_uri, path
 
 
+def own_run(store: Store, uri: str) -> str | None:
+    """Return the URI of the run that logged a pinned URI's model, if it logged no other."""
+    found = _LOGGED.fullmatch(uri) or _VERSION.fullmatch(uri)
+    if found is None or found["path"]:
+        return None
+    with _looking_up(store, uri) as client:
+        if found.re is _LOGGED:
+            run_id = client.get_logged_model(found["id"]).source_run_id
+        else:
+            run_id = client.get_model_version(found["name"], found["version"]).run_id
+        outputs = client.get_run(run_id).outputs if run_id else None
+    return f"runs:/{run_id}" if outputs and len(outputs.model_outputs) == 1 else None
+
+
 def tag_version(store: Store, uri: str, key: str, value: str) -> None:
     """Tag the model version that a pinned URI names."""
     if found := _VERSION.fullmatch(uri):

@@ -240,3 +240,9 @@ def test_thresholds_can_be_a_mapping(house_baseline):
         house_baseline.check(batch, {"warn": 2})
     with pytest.raises(dm.InputError, match="For a table, call check"):
         house_baseline.assess(batch)
+
+
+def test_a_column_stuck_near_zero_has_not_changed_its_unit():
+    train = houses(1000).assign(area=lambda f: f.area - 90)
+    found = severities(dm.fit(train, "price").check(train[:300].assign(area=0.01)))
+    assert (found["collapsed_direction"], "extrapolation" in found) == ("warning", False)

@@ -193,3 +193,15 @@ def test_awkward_tables_give_finite_figures_before_and_after_labels(name, interc
             json.dumps(result.to_dict(), allow_nan=False)
             assert 0 < result.interval[0] <= result.projected_mse <= result.interval[1]
             assert np.isfinite(baseline.score_rows(batch).projected_error).all()
+
+
+@pytest.mark.parametrize("size", [1500, 20_000])
+@pytest.mark.parametrize("option", [{"intercept": False}, {"weights": "w"}])
+def test_residuals_with_a_trend_are_projected_in_full(option, size):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": rng.normal(10, 2, 2 * size), "b": rng.normal(size=2 * size)})
+    frame["y"] = 20 + 0.3 * (frame.a - 10) ** 2 - 3 * frame.b + rng.normal(size=2 * size)
+    frame["w"] = np.exp(frame.a - 10)
+    baseline = dm.fit(frame[:size], "y", features=["a", "b"], **option)
+    review = baseline.review_labels(frame[size:])
+    assert review.projected_mse == pytest.approx(review.realised_mse, rel=0.15)

@@ -58,6 +58,24 @@ def mse(model):
     return pytest.approx(np.mean((LABELLED.price - model.predict(BATCH)) ** 2))
 
 
+def test_a_baseline_logged_before_its_model_is_found_from_the_model(house_baseline):
+    with mlflow.start_run():
+        log_baseline(house_baseline)
+        logged = log_model(pipeline(TRAIN), registered_model_name="early")
+    for place in (logged.model_uri, "models:/early/1"):
+        assert dm.resolve_baseline(place).id == house_baseline.id
+
+
+@pytest.mark.parametrize("last", [LinearRegression, Ridge])
+def test_a_monitor_uses_the_model_in_the_baseline_that_it_was_given(last):
+    model, monitor = pipeline(TRAIN, last), dm.Monitor(f"given-{last.__name__}")
+    baseline = dm.fit(TRAIN, "price", model=model)
+    monitor.set_baseline(baseline)
+    assert monitor.ingest(BATCH).batch.projected_mse == baseline.check(BATCH).projected_mse
+    assert monitor.add_labels(LABELLED).realised_mse == mse(model)
+    assert monitor.baseline().noise_version == 1
+
+
 def test_a_baseline_goes_to_the_run_and_its_only_model(house_baseline):
     with mlflow.start_run() as run:
         first = log_model(pipeline(TRAIN))

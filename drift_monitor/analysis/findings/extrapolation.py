@@ -65,7 +65,10 @@ def _rescaled(evidence: Evidence) -> Iterator[Finding]:
     reference = evidence.reference
     before, after = reference.moments.magnitude, evidence.moments.magnitude
     sums = evidence.summary.sums
-    live = ~reference.relations.constant & ((sums["lowest"] != 0) | (sums["highest"] != 0))
+    # A column that is stuck at one value inside training's range has kept its unit.
+    stuck = (sums["lowest"] == sums["highest"]) & (evidence.sum("outside", len(before)) == 0)
+    zero = (sums["lowest"] == 0) & (sums["highest"] == 0)
+    live = ~(reference.relations.constant | stuck | zero)
     moved = (after >= _NOTICED * before) | (before >= _NOTICED * after)
     for j in np.flatnonzero(live & moved).tolist():
         factor = max(float(after[j] / before[j]), 1e-150)

@@ -142,7 +142,7 @@ class Monitor:
             return new
 
         changed = self._core.write(decide, create=True)
-        self._core.follow = None
+        self._core.follow, self._core.given = None, baseline
         return changed
 
     def follow(self, uri: str) -> bool:

@@ -72,6 +72,8 @@ class Core:
         self._settings = settings
         self._model, self._load_model = model, load_model
         self._remembered = False
+        #: The baseline as it was last set here, which may hold a model that the store never has.
+        self.given: Baseline | None = None
         self._usable: tuple[Baseline, Baseline] | None = None
         self._models: dict[str | None, Any] = {}
         self._deferring = threading.local()
@@ -86,6 +88,9 @@ class Core:
     def baseline(self, state: State) -> Baseline:
         """Return the current baseline, ready to read rows."""
         stored, version = self.journal.baseline(state), state.facts.model_version
+        given = self.given
+        if given and given.geometry_id == stored.geometry_id and not given.takes_model:
+            return given.with_noise(stored.noise) if stored.takes_model else stored
         if self._usable is None or self._usable[0] is not stored:
             model = self._model
             if model is None and self._load_model and wants_loading(stored, version):

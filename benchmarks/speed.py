@@ -19,7 +19,7 @@ from benchmarks.timing import print_table, seconds, shown, synthetic
 
 
 def peer(name):
-    command = [peers.python(name), "-m", "benchmarks.peer_speed", name]
+    command = [peers.python(name), "-W", "ignore", "-m", "benchmarks.peer_speed", name]
     return json.loads(subprocess.check_output(command).splitlines()[-1])
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from drift_monitor.core.arrays import Matrix, Sums, Vector
+from drift_monitor.core.arrays import Indices, Matrix, Sums, Vector
 from drift_monitor.core.geometry import Geometry
 
 # Values just past the edge are ordinary: the margin is this share of the range's width, and at
@@ -16,23 +16,33 @@ def range_sums(geometry: Geometry, numeric: Matrix, lowest: Vector, highest: Vec
     Only columns whose raw extremes leave the range are read. Returns, per column, the rows
     outside and their squared excess; and over rows, Σ δ² and how many have δ² above the MSE.
     """
-    layout = geometry.layout
-    low, high = layout.standardise(np.array([lowest, highest]))
-    columns = np.flatnonzero((low < geometry.low) | (high > geometry.high))
+    low, high = geometry.layout.standardise(np.array([lowest, highest]))
+    found = [
+        _past(numeric, np.flatnonzero(past(extreme, edge)), past, edge)
+        for extreme, past, edge in ((low, np.less, geometry.low), (high, np.greater, geometry.high))
+    ]
+    columns, rows = np.concatenate(found, axis=1)
     if not len(columns):
         return {}
-    outside, distance = np.zeros(len(low), dtype=np.int64), np.zeros(len(low))
-    values = numeric.T[columns]
-    beyond = (values < geometry.low[columns, None]) | (values > geometry.high[columns, None])
-    values = values[:, beyond.any(axis=0)].T
-    low, high = geometry.low[columns], geometry.high[columns]
-    margin = np.minimum(_MARGIN * (high - low), 1)
-    excess = values - values.clip(low - margin, high + margin)
-    outside[columns], distance[columns] = beyond.sum(axis=1), np.sum(excess**2, axis=0)
-    delta = excess @ geometry.slopes[columns]
+    margin = np.minimum(_MARGIN * (geometry.high - geometry.low), 1)
+    values = numeric[rows, columns]
+    excess = values - values.clip(
+        (geometry.low - margin)[columns], (geometry.high + margin)[columns]
+    )
+    delta = np.bincount(rows, excess * geometry.slopes[columns])
     return {
-        "outside": outside,
-        "outside_distance": distance,
+        "outside": np.bincount(columns, minlength=len(low)),
+        "outside_distance": np.bincount(columns, excess**2, minlength=len(low)),
         "extrapolation": np.array(delta @ delta),
         "extrapolated_rows": np.array(np.count_nonzero(delta**2 > geometry.training_mse)),
     }
+
+
+def _past(numeric: Matrix, columns: Indices, past: np.ufunc, edge: Vector) -> Indices:
+    """Return the column and the row (2, cells) of each value in ``columns`` past an edge."""
+    if 3 * len(columns) > len(edge):  # Comparing them all is then faster than copying some.
+        return np.array(np.divmod(np.flatnonzero(past(numeric.T, edge[:, None])), len(numeric)))
+    at, rows = np.divmod(
+        np.flatnonzero(past(numeric.T[columns], edge[columns, None])), len(numeric)
+    )
+    return np.array([columns[at], rows])

@@ -30,8 +30,8 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
-# A block of this many numbers stays in the cache while it is worked on.
-_BLOCK_CELLS = 320_000
+# A block of this many numbers stays in the cache, and is large beside its fixed cost in Python.
+_BLOCK_CELLS = 640_000
 
 
 @dataclass

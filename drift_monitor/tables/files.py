@@ -14,7 +14,7 @@ from drift_monitor.tables.streams import chunks_of, pandas_index
 from drift_monitor.tables.table import Chunk, Request, Table
 
 # Parquet is decoded this many cells at a time, however large its row groups are.
-_BATCH_CELLS = 1 << 21
+_BATCH_CELLS = 1 << 22
 # Enough for page headers. Pages are larger, and so are read without a second copy.
 _READ_BUFFER = 1 << 14
 

@@ -105,6 +105,7 @@ def containers():
     tables = {
         "pandas": batch,
         "pandas, 3% of rows with a null": holes,
+        "pandas, half of all values out of range": batch + 5,
         "Arrow": pa.Table.from_pandas(batch),
         "Polars": pl.from_pandas(batch),
         "NumPy, row-major": np.ascontiguousarray(batch),

@@ -10,6 +10,7 @@ import numpy as np
 from drift_monitor.analysis.models import Adapter
 from drift_monitor.analysis.models.calling import evaluate
 from drift_monitor.core.arrays import Codes, Indices, Matrix, Sums, Vector
+from drift_monitor.core.profile import log_sums
 from drift_monitor.errors import InputError
 from drift_monitor.tables import (
     MAX_MAGNITUDE,
@@ -190,6 +191,8 @@ class Features:
             "unseen": np.count_nonzero(unseen, axis=0),
             "unseen_left_out": np.count_nonzero(unseen[dropped & any_null], axis=0),
         }
+        if not direct:
+            quality["input_logs"] = log_sums(rows.inputs)
         for values in rows.numbers.values():
             dropped = dropped | ~np.isfinite(values)
         if dropped.any():

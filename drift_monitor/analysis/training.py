@@ -82,6 +82,7 @@ class Training:
             persistence=profile.persistence(sums, training),
             modal=profile.modal_shares(numeric, training),
             magnitudes=profile.magnitude_grid(numeric, geometry.layout),
+            input_logs=seen.get("input_logs", np.zeros((3, 0))),
         )
         settings = replace(self._settings, dropped=self._dropped(seen), lags=meat.lags)
         relations = replace(relations, slack=relations.slack + sums["highest"])

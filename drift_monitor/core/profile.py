@@ -19,7 +19,8 @@ class Profile:
     ``nulls``, ``unseen_expected`` and ``null_rows`` count rows among the ``rows_read``, by input
     column. ``self_fitted`` counts rows of leverage 1. Per design column (numerics, then
     categoricals), ``persistence`` is the lag-1 autocorrelation and ``modal`` the share of the
-    commonest value. ``magnitudes`` (grid, numerics) holds quantiles of |x|.
+    commonest value. ``magnitudes`` (grid, numerics) holds quantiles of |x|. ``input_logs``
+    has the :func:`log_sums` of the user's numerics, if a model derives its features from them.
     """
 
     rows_read: int
@@ -30,11 +31,19 @@ class Profile:
     persistence: Vector
     modal: Vector
     magnitudes: Matrix
+    input_logs: Matrix
 
     def share_below(self, column: int, magnitude: float) -> float:
         """Return at least the share of training rows whose |x| is at most ``magnitude``."""
         above = np.searchsorted(self.magnitudes[:, column], magnitude, side="right")
         return float(GRID[above]) if above < len(GRID) else 1.0
+
+
+def log_sums(values: Matrix) -> Matrix:
+    """Return (3, k): each column's count of finite nonzero values, Σ log |x| and Σ log² |x|."""
+    counted = np.isfinite(values) & (values != 0)
+    logs = np.log(np.abs(values), where=counted, out=np.zeros_like(values))
+    return np.array([counted.sum(axis=0), logs.sum(axis=0), np.einsum("ij,ij->j", logs, logs)])
 
 
 def step_sums(numeric: Matrix, codes: Codes) -> Sums:

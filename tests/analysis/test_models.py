@@ -402,3 +402,15 @@ def test_a_model_that_hides_its_training_size_gets_a_warning():
     with pytest.warns(UserWarning, match="If this Rule was fitted on"):
         baseline = dm.fit(TRAIN, "price", model=Rule())
     assert baseline.training_mse == pytest.approx(np.mean((Y - 70 - 2 * X.area) ** 2))
+
+
+@pytest.mark.parametrize("factor", [60, 1 / 60])
+def test_a_change_of_unit_shows_behind_a_transform_that_clips(factor):
+    columns = ["area", "age"]
+    model = make_pipeline(SplineTransformer(include_bias=False), LinearRegression())
+    baseline = dm.fit(TRAIN, "price", model=model.fit(X[columns], Y))
+    loaded = dm.Baseline.from_bytes(baseline.to_bytes()).with_model(model)
+    assert {loaded.check(BATCH[:rows]).status for rows in (1, 5, 600)} == {"ok"}
+    result = loaded.check(BATCH.assign(age=BATCH.age * factor))
+    assert (result.status, result.reliable) == ("alert", False)
+    assert finding(result, "extrapolation").message.startswith("age is about")

@@ -19,7 +19,7 @@ _NOTICED, _PLAIN, _GROSS = 1.5, 8, 30
 
 def extrapolation(evidence: Evidence) -> Iterator[Finding]:
     """Report changes of unit, and extrapolation in the columns that they do not explain."""
-    rescaled = list(_rescaled(evidence))
+    rescaled = list(_rescaled_inputs(evidence)) or list(_rescaled(evidence))
     yield from rescaled
     explained = {name for finding in rescaled for name in finding.columns}
     for finding in _out_of_range(evidence):
@@ -83,14 +83,34 @@ def _rescaled(evidence: Evidence) -> Iterator[Finding]:
             or _others_stayed(evidence, j, factor)
         ):
             continue
-        name = reference.features.names[j]
-        yield Finding(
-            "extrapolation",
-            "alert",
-            [name],
-            f"{name} is about {figure(size, 2)} times {'larger' if factor > 1 else 'smaller'} "
-            "than in training, as if its unit had changed. Check the source, and convert it back.",
-        )
+        yield _unit_changed(reference.features.names[j], factor)
+
+
+def _rescaled_inputs(evidence: Evidence) -> Iterator[Finding]:
+    """Find gross changes of unit before a model's preprocessing, which may clip them away.
+
+    A new unit moves the mean of log |x|, and leaves its spread as it was.
+    """
+    training = evidence.reference.profile.input_logs
+    sums = np.stack([training, evidence.sum("input_logs", *training.shape)], axis=1)
+    rows = np.maximum(sums[0], 1)
+    mean = sums[1] / rows
+    spread = np.sqrt(np.maximum(sums[2] / rows - mean**2, 0))
+    move, chance = mean[1] - mean[0], 3 * spread[0] * np.sqrt(np.sum(1 / rows, axis=0))
+    alike = (spread.max(axis=0) < 2 * spread.min(axis=0)) & (spread.min(axis=0) > 1e-6)
+    for j in np.flatnonzero(alike & (np.abs(move) - chance > math.log(_GROSS))):
+        yield _unit_changed(evidence.reference.features.input_names[j], math.exp(move[j]))
+
+
+def _unit_changed(name: str, factor: float) -> Finding:
+    size = f"{figure(max(factor, 1 / factor), 2)} times {'larger' if factor > 1 else 'smaller'}"
+    return Finding(
+        "extrapolation",
+        "alert",
+        [name],
+        f"{name} is about {size} than in training, as if its unit had changed. Check the source, "
+        "and convert it back.",
+    )
 
 
 def _has_effect(evidence: Evidence, j: int) -> bool:

@@ -24,6 +24,9 @@ def test_help_and_check_import_nothing_slow(cli):
     assert not modules & {"numpy", "rich.markdown"}
     modules = imported("check", "calm.csv", "--baseline", "b.npz")
     assert not modules & {"pandas", "mlflow", "scipy.stats", "jinja2"}
+    # Older versions of scipy.sparse, which categories need, bring scipy.linalg with them.
+    probe = "import sys, scipy.sparse; sys.exit('scipy.linalg' in sys.modules)"
+    assert "scipy.linalg" not in modules or subprocess.run([sys.executable, "-c", probe]).returncode
 
 
 def test_standard_input_and_a_console_without_unicode(cli):

@@ -217,7 +217,7 @@ class Baseline(Displayed):
 
     def with_model(self, model: Any) -> Baseline:
         """Return this baseline with the model that it was fitted with, which is never stored."""
-        features, inputs = self.reference.features, tuple(c.name for c in self.schema.columns)
+        features, inputs = self.reference.features, tuple(self.schema.names)
         adapter = adapt(model, inputs).for_schema(self.schema)
         mine = None if self.reference.geometry.held_out else self._coefficients
         theirs = adapter.coefficients
@@ -244,7 +244,7 @@ class Baseline(Displayed):
             "geometry_id": self.geometry_id,
             "noise_version": self.noise_version,
             **vars(reference.settings),
-            "features": [column.name for column in self.schema.columns],
+            "features": self.schema.names,
             "categorical": [column.name for column in self.schema.categorical],
             "intercept": reference.geometry.layout.intercept,
             "held_out": reference.geometry.held_out,

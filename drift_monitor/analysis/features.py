@@ -144,9 +144,8 @@ class Features:
 
         def encode(block: Block) -> T:
             positions = np.arange(block.start, block.start + len(block.numeric))
-            numeric, codes, extra = block.numeric, block.codes, block.numbers
-            for name in extra.keys() & adapter.response.keys():
-                extra[name] = adapter.response[name](extra[name])
+            numeric, codes = block.numeric, block.codes
+            extra = {name: adapter.respond(name, values) for name, values in block.numbers.items()}
             if predictor is not None:
                 predicted = evaluate(predictor, block, self.schema, adapter, 1)
                 extra = extra | {PREDICTED: predicted[:, 0]}

@@ -107,7 +107,7 @@ def fit(
 
     adapter = adapt(model, features)
     if adapter.inputs is None:
-        adapter = adapt(model, [column.name for column in infer(None).columns])
+        adapter = adapt(model, infer(None).names)
     vetting.check_features(adapter, features)
     schema = infer(adapter.inputs, adapter.categories)
     adapter = adapter.for_schema(schema)

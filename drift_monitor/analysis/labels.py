@@ -82,13 +82,14 @@ def _read(baseline: Baseline, table: Table, sample: Reservoir) -> tuple[Summary,
     scan = Scan(reference, table)
 
     def work(encoded: Encoded, _: Block) -> tuple[Scanned, Vector, Candidates]:
-        raw = features.usable(table, encoded, geometry.layout.scale).rows
+        usable = scan.usable(encoded)
+        raw = usable.rows
         rows = geometry.rows(geometry.layout.standardise(raw.numeric.copy("K")), raw.codes)
         predicted = raw.numbers[column or PREDICTED] if geometry.held_out else rows.prediction
         residuals = raw.numbers[baseline.target] - predicted
         priority, ones = 1 / uniform(raw.positions), np.ones(len(residuals))
         kept = sample.offer(priority, ones, rows.numeric, rows.codes, residuals)
-        return scan.block(encoded), residuals, kept
+        return scan.sum(usable), residuals, kept
 
     squares = 0.0
     numbers = list(dict.fromkeys(filter(None, [baseline.target, column])))

@@ -15,6 +15,7 @@ from drift_monitor.core.moments import Moments, mean_moments
 from drift_monitor.core.profile import Profile
 from drift_monitor.core.relations import Relations
 from drift_monitor.tables import Schema
+from drift_monitor.tables.names import distinct
 
 
 @dataclass(frozen=True)
@@ -73,13 +74,7 @@ class Reference:
     @cached_property
     def labels(self) -> list[str]:
         """The labels of the design's columns, in that order. A repeat is marked " (2)"."""
-        labels: dict[str, None] = {}
-        for i in self.geometry.layout.design[self.order]:
-            label = self.features.labels[i]
-            while label in labels:
-                label += " (2)"
-            labels[label] = None
-        return list(labels)
+        return distinct(self.features.labels[i] for i in self.geometry.layout.design[self.order])
 
     def breaks(self, rows: Encoded) -> Matrix:
         """Return by how much each row (of raw values) breaks each of training's relations."""

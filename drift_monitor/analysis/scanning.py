@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from drift_monitor.analysis.archive import prefixed
-from drift_monitor.analysis.features import Encoded
+from drift_monitor.analysis.features import Encoded, Usable
 from drift_monitor.analysis.reference import Reference
 from drift_monitor.analysis.summary import Summary, Unseen, merge_unseen
 from drift_monitor.core.arrays import Sums, merge
@@ -43,9 +43,17 @@ class Scan:
 
     def block(self, encoded: Encoded) -> Scanned:
         """Sum one block. Its numerics are overwritten."""
+        return self.sum(self.usable(encoded))
+
+    def usable(self, encoded: Encoded) -> Usable:
+        """Return the rows of a block that can be summed."""
+        reference = self._reference
+        return reference.features.usable(self._table, encoded, reference.geometry.layout.scale)
+
+    def sum(self, usable: Usable) -> Scanned:
+        """Sum a block's usable rows. Their numerics are overwritten."""
         reference, geometry = self._reference, self._reference.geometry
         layout = geometry.layout
-        usable = reference.features.usable(self._table, encoded, layout.scale)
         if not len(usable):
             return Scanned(usable.quality, None)
         rows = usable.rows

@@ -91,9 +91,8 @@ def _rank_in_training(functions: Matrix, training: Moments, present: float) -> i
     layout = training.layout
     if not layout.intercept and not len(layout.levels) and functions.size:
         # A design through the origin holds only the functions whose raw constant is zero.
-        offsets = layout.centre / layout.scale
-        constants = functions[0] - offsets @ functions[1:]
-        if np.any(np.abs(constants) > _GONE * (1 + np.abs(offsets) @ np.abs(functions[1:]))):
+        constants = functions[0] - layout.origin @ functions[1:]
+        if np.any(np.abs(constants) > _GONE * (1 + np.abs(layout.origin) @ np.abs(functions[1:]))):
             functions = functions @ np.linalg.svd(constants[None, :]).Vh[1:].T
     if not functions.size:
         return 0

@@ -69,6 +69,11 @@ class Layout:
         return slice(1, 1 + len(self.centre))
 
     @cached_property
+    def origin(self) -> Vector:
+        """How far each numeric's centre lies from its raw zero, in standard deviations."""
+        return self.centre / self.scale
+
+    @cached_property
     def slots(self) -> list[slice]:
         """The basic coordinates of each categorical's known levels; "unseen" is the next one."""
         return [slice(a, b - 1) for a, b in zip(self.offsets, self.offsets[1:], strict=False)]

@@ -64,7 +64,7 @@ class Moments:
     def magnitude(self) -> Vector:
         """Each numeric's root mean square about its raw zero, in training standard deviations."""
         numeric = self.layout.numeric
-        mean = self.mean[numeric] + self.layout.centre / self.layout.scale
+        mean = self.mean[numeric] + self.layout.origin
         return np.hypot(mean, self.spread[numeric])
 
 

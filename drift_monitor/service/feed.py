@@ -36,11 +36,6 @@ class Source(Protocol):
         """Reach the source, check that it has `columns`, and say what it holds."""
 
 
-def feature_names(baseline: Baseline) -> list[str]:
-    """Return the columns that every batch must have."""
-    return [column.name for column in baseline.schema.columns]
-
-
 def check_columns(table: Table, columns: list[str]) -> None:
     """Raise InputError if the table lacks one of the columns."""
     if columns:

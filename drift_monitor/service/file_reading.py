@@ -17,12 +17,13 @@ from functools import partial
 from typing import Any
 
 from drift_monitor.errors import InputError
-from drift_monitor.service.feed import Feed, feature_names
+from drift_monitor.service.feed import Feed
 from drift_monitor.service.file_pieces import Extent, Lines, Records
-from drift_monitor.service.listing import Folder, partition_time, partitions
+from drift_monitor.service.listing import Folder, partition_time
 from drift_monitor.service.settings import FileSettings
 from drift_monitor.service.splitting import Periods
 from drift_monitor.tables import Table, file_format, open_table, timed_batches
+from drift_monitor.tables.hive import partitions
 from drift_monitor.tables.sources import absolute
 
 #: Compressed and columnar files, and UTF-16, whatever their names.
@@ -196,7 +197,7 @@ class FileReading:
 
     @property
     def _hint(self) -> list[str]:
-        return feature_names(self._feed.baseline)
+        return self._feed.baseline.schema.names
 
     def _mark(self, state: dict[str, Any], *, complete: bool) -> None:
         self._feed.monitor.mark([self._seen] * complete, self.position.moved_to(state))

@@ -14,10 +14,10 @@ from drift_monitor.service.listing import (
     Stamp,
     open_folder,
     partition_time,
-    partitions,
 )
 from drift_monitor.service.monitor import StalePosition
 from drift_monitor.service.settings import FileSettings
+from drift_monitor.tables.hive import partitions
 from drift_monitor.tables.sources import absolute
 
 log = logging.getLogger("drift_monitor")

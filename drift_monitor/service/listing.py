@@ -14,7 +14,6 @@ from datetime import UTC, datetime, timedelta
 from operator import attrgetter
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Protocol
-from urllib.parse import unquote
 
 from drift_monitor.errors import InputError, with_install_command
 
@@ -26,7 +25,6 @@ _IGNORED = re.compile(
     re.IGNORECASE,
 )
 _TABLE_LOG = re.compile(r"/(?:_delta_log|\.hoodie)(?![^/])")
-_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _MODIFIED_KEYS = ("LastModified", "mtime", "updated", "last_modified", "created")
 
 
@@ -239,20 +237,6 @@ class _Remote:
 
     def url(self, path: str) -> str:
         return f"{self._prefix}{path}"
-
-
-def partitions(path: str) -> dict[str, str | None]:
-    """Return the values of the ``key=value`` folders in a path.
-
-    >>> partitions("sales/city=New%20York/day=3/part-0.parquet")
-    {'city': 'New York', 'day': '3'}
-    """
-    folders = (folder.partition("=") for folder in path.replace(os.sep, "/").split("/")[:-1])
-    return {
-        unquote(key): None if value == _HIVE_NULL else unquote(value)
-        for key, equals, value in folders
-        if key and equals
-    }
 
 
 def partition_time(values: Mapping[str, str | None]) -> float | None:

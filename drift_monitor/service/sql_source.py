@@ -21,7 +21,7 @@ import numpy as np
 import pyarrow as pa
 
 from drift_monitor.errors import InputError
-from drift_monitor.service.feed import Feed, check_columns, feature_names
+from drift_monitor.service.feed import Feed, check_columns
 from drift_monitor.service.settings import SqlSettings
 from drift_monitor.service.splitting import Periods
 from drift_monitor.service.sql_cursor import decode, encode
@@ -223,7 +223,7 @@ class SqlSource:
         if not key and stored and set(stored) <= set(rows.columns):
             return stored
         # Other columns, such as a label, may be filled in after the row was counted.
-        features = map(rows.find, feature_names(feed.baseline))
+        features = map(rows.find, feed.baseline.schema.names)
         key = key or rows.primary_key() or list(filter(None, features))
         return list(dict.fromkeys([rows.cursor, *key]))
 

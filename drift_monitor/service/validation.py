@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from functools import partial
 
 from drift_monitor.service import delivery
-from drift_monitor.service.feed import feature_names
 from drift_monitor.service.monitor import Monitor
 from drift_monitor.service.outcome import Check
 from drift_monitor.service.schedule import next_tick
@@ -46,7 +45,7 @@ def _check_monitor(
         stored = Monitor(settings.name, uri, load_model=settings.load_model)
         source = settings.follow or stored.baseline()
         baseline = usable(resolve_baseline(source, uri, load_model=settings.load_model))
-        features = feature_names(baseline)
+        features = baseline.schema.names
         columns[BATCHES] = features + ([settings.segments] if settings.segments else [])
         columns[LABELS] = [*features, baseline.target]
         return f"{len(features)} features, fitted on {baseline.rows:,} rows"

@@ -151,7 +151,7 @@ class _Converter:
             for c in schema.numeric
             if c.kind == "timestamp"
         }
-        names = list(dict.fromkeys([*(column.name for column in schema.columns), *numbers, *keys]))
+        names = list(dict.fromkeys([*schema.names, *numbers, *keys]))
         self.position = {name: position for position, name in enumerate(names)}
         special = {column.name for column in schema.columns if column.kind != "numeric"}
         self.request = Request(

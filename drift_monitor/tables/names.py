@@ -3,7 +3,7 @@
 import difflib
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from drift_monitor.errors import InputError
 from drift_monitor.tables.limits import MAX_NAME_LENGTH
@@ -30,6 +30,18 @@ def shorten(text: str) -> str:
 def quote(text: str) -> str:
     """Return users' text for a message: short, and with control characters escaped."""
     return repr(shorten(text))
+
+
+def distinct(labels: Iterable[str]) -> list[str]:
+    """Return labels that all differ: a second use of "area" is "area (2)"."""
+    taken: dict[str, None] = {}
+    for label in labels:
+        unique, use = label, 1
+        while unique in taken:
+            use += 1
+            unique = f"{label} ({use})"
+        taken[unique] = None
+    return list(taken)
 
 
 def listing(names: Sequence[str], most: int = 12) -> str:

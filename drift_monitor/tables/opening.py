@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
-from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +15,7 @@ from drift_monitor.tables import formats, sources
 from drift_monitor.tables.delimited import DelimitedTable
 from drift_monitor.tables.files import ArrowFileTable, FileTable, FolderTable, ParquetTable
 from drift_monitor.tables.frames import ColumnTable, MatrixTable, PandasTable
+from drift_monitor.tables.hive import partitions
 from drift_monitor.tables.jsonlines import JsonLinesTable
 from drift_monitor.tables.options import ReadOptions
 from drift_monitor.tables.records import read_up_to
@@ -175,13 +175,11 @@ def _from_folder(
         )
     parts = {}
     for path in sorted(files):
-        *folders, file = steps = path.split("/")
+        *_, file = steps = path.split("/")
         hidden = any(step.startswith((".", "_")) and "=" not in step for step in steps)
         if hidden or not (formats.stated(file)[0] or re.match(r"part-|\d+_\d+$", file)):
             continue
-        pairs = (map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder)
-        keys = {k: None if v == "__HIVE_DEFAULT_PARTITION__" else v for k, v in pairs}
-        own = replace(options, constants={**options.constants, **keys})
+        own = replace(options, constants={**options.constants, **partitions(path)})
         parts[path] = _from_file(files[path], own, format, file)
     if not parts:
         raise InputError(f"{name} is a folder without Parquet, CSV, JSON Lines or Arrow files.")

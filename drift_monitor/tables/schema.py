@@ -39,6 +39,11 @@ class Schema:
 
     columns: tuple[Column, ...]
 
+    @property
+    def names(self) -> list[str]:
+        """The columns that every batch must have."""
+        return [column.name for column in self.columns]
+
     @cached_property
     def numeric(self) -> tuple[Column, ...]:
         """The columns that are read as one number each: all but the categorical ones."""

@@ -67,7 +67,7 @@ class SqlBatch:
         return baseline.summarize_segments(self._table(baseline, by), by, most)
 
     def _table(self, baseline: Baseline, *more: str) -> Table:
-        wanted = [*(column.name for column in baseline.schema.columns), *more]
+        wanted = [*baseline.schema.names, *more]
         return open_table(self._rows(wanted), name="the SQL batch", once=True)
 
     def _rows(self, wanted: list[str]) -> Iterator[pa.RecordBatch]:

@@ -102,7 +102,7 @@ def _rows(dataset: EvaluationDataset, baseline: dm.Baseline) -> pd.DataFrame:
     features = dataset.features_data
     if isinstance(features, pd.DataFrame):
         return features
-    names, own = list(dataset.feature_names), [column.name for column in baseline.schema.columns]
+    names, own = list(dataset.feature_names), baseline.schema.names
     made_up = all(name.startswith("feature_") and name not in own for name in names)
     return pd.DataFrame(features, columns=own if made_up and len(own) == len(names) else names)
 

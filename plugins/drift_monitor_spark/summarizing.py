@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql import DataFrame
 
-from drift_monitor import Assessment, Baseline, InputError, Summary, open_table
+from drift_monitor import Assessment, InputError, Summary, open_table
 from drift_monitor.analysis.assessment import ThresholdsLike
 from drift_monitor.analysis.segments import MAX_SEGMENTS, Segments
 from drift_monitor.tables import Table
@@ -26,7 +26,7 @@ _MESSAGE = "part int, content binary"
 def summarize(dataframe: DataFrame, baseline: BaselineSource, **options: Any) -> Summary:
     """Summarise a frame on its executors. ``options`` are those of ``resolve_baseline``."""
     resolved = resolve_baseline(baseline, **options)
-    return _scan(dataframe, _features(resolved), resolved.summarize)
+    return _scan(dataframe, resolved.schema.names, resolved.summarize)
 
 
 def summarize_segments(
@@ -39,7 +39,7 @@ def summarize_segments(
     """Summarise a frame as a whole and for each value of a column, in one pass."""
     resolved = resolve_baseline(baseline, **options)
     read = partial(resolved.summarize_segments, by=by, max_segments=max_segments)
-    return _scan(dataframe, [*_features(resolved), by], read)
+    return _scan(dataframe, [*resolved.schema.names, by], read)
 
 
 def check(
@@ -51,10 +51,6 @@ def check(
     """Summarise and assess a frame."""
     resolved = resolve_baseline(baseline, **options)
     return resolved.assess(summarize(dataframe, resolved), thresholds)
-
-
-def _features(baseline: Baseline) -> list[str]:
-    return [column.name for column in baseline.schema.columns]
 
 
 def _scan(dataframe: DataFrame, wanted: list[str], read: Callable[[Table], Sums]) -> Sums:

@@ -55,10 +55,9 @@ def _exclusive(evidence: Evidence, column: int) -> Mask:
     layout = geometry.layout
     found = np.zeros(len(evidence.reference.features.names), dtype=bool)
     if column < len(layout.centre):
-        offset = layout.centre / layout.scale
-        mean = training.mean[layout.numeric] + offset
+        mean = training.mean[layout.numeric] + layout.origin
         product = training.covariance[1 + column, layout.numeric] + mean[column] * mean
-        counts = (geometry.low + offset > -1e-9) & (mean > 1e-9)
+        counts = (geometry.low + layout.origin > -1e-9) & (mean > 1e-9)
         found[: len(mean)] = (np.abs(product) < 1e-9) & counts & counts[column]
     return found
 

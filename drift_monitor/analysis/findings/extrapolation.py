@@ -154,7 +154,7 @@ def _close(value: float, factor: float) -> bool:
 def _same_shape_elsewhere(evidence: Evidence, j: int, factor: float) -> bool:
     """Return whether mean and spread changed by one factor, to where training hardly went."""
     training, batch = evidence.reference.moments, evidence.moments
-    origin = training.layout.centre[j] / training.layout.scale[j]
+    origin = training.layout.origin[j]
     mean, spread = origin + training.mean[1 + j], training.spread[1 + j]
     return (
         evidence.rows >= evidence.thresholds.min_rows
@@ -189,7 +189,7 @@ def _others_stayed(evidence: Evidence, j: int, factor: float) -> bool:
         return False
     restored = residual.copy()
     restored[1 + j] = 1 / factor
-    restored[0] += (1 / factor - 1) * layout.centre[j] / layout.scale[j]
+    restored[0] += (1 / factor - 1) * layout.origin[j]
     return bool(
         _close(batch.covariance[1 + j] @ expected / spread, factor)
         and residual @ batch.basic @ residual

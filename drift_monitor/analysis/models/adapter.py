@@ -44,6 +44,10 @@ class Adapter:
     #: For a formula such as log(y) ~ x: the column y, and what is done to it.
     response: Mapping[str, Callable[[Vector], Vector]] = field(default_factory=dict)
 
+    def respond(self, name: str, values: Vector) -> Vector:
+        """Return a column's values on the scale on which the model predicts them."""
+        return self.response[name](values) if name in self.response else values
+
     def for_schema(self, schema: Schema) -> Adapter:
         """Drop a transform that these columns do not need, so that the baseline stands alone."""
         numbers = all(column.kind in ("numeric", "boolean") for column in schema.columns)

@@ -17,6 +17,7 @@ from drift_monitor.analysis.models.adapter import (
     unfitted,
 )
 from drift_monitor.errors import InputError
+from drift_monitor.tables.names import distinct
 
 
 def adapt_estimator(model: Any, columns: Sequence[str] | None) -> Adapter:
@@ -165,8 +166,7 @@ def _labels(names: list[str], width: int) -> tuple[str, ...]:
     """Return a label for each coefficient. A second use of a column is "area (2)"."""
     if len(names) != width:
         return tuple(f"feature_{i}" for i in range(width))
-    uses = pd.Series(names).groupby(names).cumcount() + 1
-    return tuple(n if use == 1 else f"{n} ({use})" for n, use in zip(names, uses, strict=True))
+    return tuple(distinct(names))
 
 
 def _transform(steps: list[Any], as_array: bool, frame: pd.DataFrame) -> Any:

@@ -30,7 +30,7 @@ def own_weights(model: Any, adapter: Adapter, table: Table, target: str) -> Vect
         return None
     blocks = map_blocks(table, Schema(()), lambda block: block.numbers[target], numbers=[target])
     y = np.concatenate(list(blocks))
-    y = adapter.response[target](y) if target in adapter.response else y
+    y = adapter.respond(target, y)
     if fitted.endog is not None:
         for left_out in ([], getattr(fitted.data, "missing_row_idx", [])):
             if len(y) == len(fitted.endog) + len(left_out):

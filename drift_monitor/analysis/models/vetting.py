@@ -39,7 +39,7 @@ def vet(adapter: Adapter, train: Any, table: Table, schema: Schema, target: str)
 
     blocks = map_blocks(table, schema, work, numbers=[target], rows=_ROWS, keep_values=True)
     values, frame, y = next(blocks)
-    y = adapter.response[target](y) if target in adapter.response else y
+    y = adapter.respond(target, y)
     rows = np.flatnonzero(np.isfinite(values).all(axis=1) & np.isfinite(y))
     if len(rows) < 2:
         return

@@ -32,7 +32,7 @@ def check_alias(uri: str) -> str:
 def _looking_up(store: Store, uri: str) -> Iterator[MlflowClient]:
     if store.is_absent:
         raise InputError(f"Cannot find {uri}: there is no store at {store.label}.")
-    with store.calling(f"look up {uri}") as client:
+    with store.calling(f"look up {uri}", registry=uri.startswith("models:/")) as client:
         try:
             yield client
         except Exception as error:
@@ -98,7 +98,7 @@ def own_run(store: Store, uri: str) -> str | None:
 def tag_version(store: Store, uri: str, key: str, value: str) -> None:
     """Tag the model version that a pinned URI names."""
     if found := _VERSION.fullmatch(uri):
-        with store.calling(f"tag {uri}") as client:
+        with store.calling(f"tag {uri}", registry=True) as client:
             client.set_model_version_tag(found["name"], found["version"], key, value)
 
 

@@ -21,13 +21,13 @@ from drift_monitor.tracking.embedded import (
     reconnect_if_replaced,
 )
 from drift_monitor.tracking.patience import impatiently
+from drift_monitor.tracking.schema import is_database, require_current_schema
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import Run
 
 MISSING = "RESOURCE_DOES_NOT_EXIST"
-CONNECT_SECONDS = 5
 #: Where `mlflow ui` listens unless told otherwise.
 LOCAL_UI = "http://127.0.0.1:5000"
 _TIMEOUT = re.compile(r"(?i)(read |connect(ion)? )timed out")
@@ -69,7 +69,7 @@ class Store:
 
     @property
     def is_remote_database(self) -> bool:
-        return self.uri.startswith(("postgresql", "mysql"))
+        return is_database(self.uri) and not self.uri.startswith("sqlite")
 
     @property
     def is_folder(self) -> bool:
@@ -82,20 +82,24 @@ class Store:
 
         if self.database is not None:
             create_database(self.database)
-        elif self.is_remote_database:
-            from sqlalchemy import NullPool, create_engine
-
-            # MLflow would keep trying for 100 seconds.
-            limit = {"connect_timeout": CONNECT_SECONDS}
-            create_engine(self.uri, poolclass=NullPool, connect_args=limit).connect().close()
+        if is_database(self.uri):
+            require_current_schema(self.uri)
         return MlflowClient(self.uri)
 
+    @cached_property
+    def _registry_client(self) -> MlflowClient:
+        # MLFLOW_REGISTRY_URI can put the registry in another database, which opens on first use.
+        uri = self._client._registry_uri
+        if uri and uri != self.uri and is_database(uri):
+            require_current_schema(uri)
+        return self._client
+
     @contextmanager
-    def calling(self, action: str) -> Iterator[MlflowClient]:
+    def calling(self, action: str, *, registry: bool = False) -> Iterator[MlflowClient]:
         """Lend the client. Any failure becomes a StoreError saying that we could not ``action``."""
         try:
             with impatiently():
-                client = self._client
+                client = self._registry_client if registry else self._client
                 if self.database is not None:
                     reconnect_if_replaced(self.database, self.uri)
                 yield client

@@ -25,6 +25,7 @@ def validate(
 
     def reach_store() -> str:
         store = Store(uri)
+        store.require_atomic_claims()
         store.ping()
         return store.label
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from drift_monitor.errors import InputError, StoreError
+from drift_monitor.errors import StoreError
 from drift_monitor.tracking.store import Folder, Store
 
 if TYPE_CHECKING:
@@ -62,12 +62,8 @@ def _artifact_root(store: Store, name: str) -> Path | None:
 
 def find_home(store: Store, name: str, *, create: bool) -> Home | None:
     """Return a monitor's home. With ``create``, make whatever part of it is missing."""
-    if store.is_folder:
-        raise InputError(
-            f"The tracking URI {store.label!r} is read as a folder, in which MLflow cannot keep a "
-            "batch from being counted twice. Use sqlite:///mlflow.db, or the URL of an MLflow "
-            "server, such as http://localhost:5000."
-        )
+    if create or store.is_folder:
+        store.require_atomic_claims()
     if store.is_absent and not create:
         return None
     with store.calling(f"open monitor {name!r}") as client:

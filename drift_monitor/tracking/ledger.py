@@ -162,6 +162,7 @@ class Ledger:
         """Write a commit. Return False, having changed nothing, if its number is taken."""
         number, key = commit.seq // PAGE, f"{commit.seq:08}"
         store = self.home.store
+        store.require_atomic_claims()
         with self._lock:
             if number == len(self.runs):
                 last, experiment = self.runs[-1], self.home.experiment_id

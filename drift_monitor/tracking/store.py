@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from mlflow.entities import Run
 
 MISSING = "RESOURCE_DOES_NOT_EXIST"
+#: The codes of a server that has understood a request, and will not answer it.
+_REFUSALS = ("INVALID_PARAMETER_VALUE", "PERMISSION_DENIED")
 #: Where `mlflow ui` listens unless told otherwise.
 LOCAL_UI = "http://127.0.0.1:5000"
 _TIMEOUT = re.compile(r"(?i)(read |connect(ion)? )timed out")
@@ -116,6 +118,45 @@ class Store:
         if not self.is_absent:
             with self.calling("look for experiments") as client:
                 client.search_experiments(max_results=1)
+
+    @cached_property
+    def _serves_files(self) -> bool:
+        """Whether this is a server on MLflow's file store, which older servers do not say.
+
+        A database takes an experiment's id as a number, so it finds 7 under "07" too. The file
+        store takes it as the name of a folder.
+        """
+        if not self.is_server:
+            return False
+        with self.calling("look for experiments") as client:
+            from mlflow.entities import ViewType
+
+            for experiment in client.search_experiments(ViewType.ALL, max_results=1):
+                try:
+                    client.get_experiment(f"0{experiment.experiment_id}")
+                except Exception as error:
+                    if error_code(error) == MISSING:
+                        return str(experiment.experiment_id).isdecimal()
+                    if error_code(error) not in _REFUSALS:
+                        raise
+        return False
+
+    def require_atomic_claims(self) -> None:
+        """Raise unless only one of two writers can win a `claim`. Reading needs no such thing."""
+        if self.is_folder:
+            raise InputError(
+                f"The tracking URI {self.label!r} is read as a folder, in which MLflow cannot keep "
+                "a batch from being counted twice. Use sqlite:///mlflow.db, or the URL of an "
+                "MLflow server, such as http://localhost:5000."
+            )
+        if self._serves_files:
+            del self._serves_files  # Ask again next time: the server may have been moved by then.
+            raise StoreError(
+                f"The MLflow server at {self.label} keeps its runs in plain files, where two "
+                "writers can both win and batches are lost. Nothing was written. Stop the server, "
+                "run `mlflow migrate-filestore --source mlruns --target sqlite:///mlflow.db`, and "
+                "start it with `--backend-store-uri sqlite:///mlflow.db`."
+            )
 
     def claim(self, run_id: str, key: str, value: str) -> str:
         """Write a param unless it is already written, and return the value that stands.

@@ -1,6 +1,8 @@
 """A store is never migrated, and one that cannot keep the guarantees is refused."""
 
 import shutil
+import subprocess
+import sys
 
 import pytest
 import sqlalchemy as sa
@@ -10,7 +12,9 @@ from mlflow.store.tracking.dbmodels.initial_models import Base
 
 import drift_monitor as dm
 from drift_monitor.cli.app import invoke
-from tests.servers import postgres  # noqa: F401
+from drift_monitor.tracking.store import Store
+from tests.servers import MlflowServer, postgres  # noqa: F401
+from tests.store.data import assert_omega, rows
 
 #: The head of MLflow 2.22's own migrations.
 OLD_SCHEMA = "0584bdc529eb"
@@ -83,3 +87,34 @@ def test_an_old_postgres_database_is_not_migrated(postgres, baseline):  # noqa: 
     with pytest.raises(dm.StoreError, match=OLD_SCHEMA):
         dm.Monitor("m", uri).set_baseline(baseline)
     assert tables(uri) == before
+
+
+def test_a_server_on_the_file_store_is_only_read_until_it_is_migrated(
+    baseline, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    server = MlflowServer(tmp_path, backend=str(tmp_path / "mlruns"))
+    with server:
+        with monkeypatch.context() as unguarded:  # As a release that did not look would write.
+            unguarded.setattr(Store, "require_atomic_claims", lambda _: None)
+            dm.Monitor("m", server.url).set_baseline(baseline)
+            dm.Monitor("m", server.url).ingest(rows(1))
+        files = sorted(tmp_path.rglob("*"))
+        monitor = dm.Monitor("m", server.url)
+        assert monitor.status().batches == 1
+        with pytest.raises(dm.StoreError, match="mlflow migrate-filestore"):
+            monitor.ingest(rows(2))
+        with pytest.raises(dm.StoreError, match="mlflow migrate-filestore"):
+            dm.Monitor("new", server.url).set_baseline(baseline)
+        assert sorted(tmp_path.rglob("*")) == files
+        config = tmp_path / "m.yaml"
+        config.write_text("monitors: [{name: m, source: {files: '*.csv'}}]")
+        assert invoke(["validate", str(config), "--tracking-uri", server.url]) == 1
+        assert "plain files" in capsys.readouterr().out
+
+    remedy = "mlflow migrate-filestore --source mlruns --target sqlite:///mlflow.db"
+    subprocess.run([sys.executable, "-m", *remedy.split()], cwd=tmp_path, check=True)
+    server.backend = "sqlite:///mlflow.db"
+    with server:
+        monitor.ingest(rows(2))
+        assert_omega(dm.Monitor("m", server.url), [rows(1), rows(2)])

@@ -1,4 +1,4 @@
-"""Real servers on loopback, for tests and benchmarks: MLflow, a webhook and PostgreSQL."""
+"""Real servers on loopback for tests and benchmarks: MLflow, a webhook, PostgreSQL, MariaDB."""
 
 import atexit
 import contextlib
@@ -223,6 +223,30 @@ def run_postgres():
             server.wait()
 
 
+def mariadb_server():
+    """Return Debian's MariaDB server, which is not on a user's PATH, or None."""
+    return shutil.which("mariadbd") or shutil.which("mariadbd", path="/usr/sbin")
+
+
+@contextlib.contextmanager
+def run_mariadb():
+    """Run a throwaway MariaDB and yield its SQLAlchemy URL."""
+    port = free_port()
+    with tempfile.TemporaryDirectory(prefix="mariadb-") as folder:
+        common = ["--no-defaults", f"--datadir={folder}", *["--user=root"] * (os.geteuid() == 0)]
+        create = ["mariadb-install-db", *common, "--auth-root-authentication-method=normal"]
+        subprocess.run(create, check=True, capture_output=True)
+        address = ["--bind-address=127.0.0.1", f"--port={port}", f"--socket={folder}/socket"]
+        serve = [mariadb_server(), *common, *address, "--character-set-server=utf8mb4"]
+        server = subprocess.Popen(serve, stderr=subprocess.DEVNULL)
+        try:
+            wait_until(Path(folder, "socket").exists)
+            yield f"mysql+pymysql://root@127.0.0.1:{port}/mysql"
+        finally:
+            server.kill()
+            server.wait()
+
+
 @pytest.fixture
 def store_uri(tmp_path):
     return fresh_store(tmp_path / "store")
@@ -255,4 +279,12 @@ def postgres():
     if postgres_programs() is None:
         pytest.skip("PostgreSQL is not installed (apt-get install postgresql).")
     with run_postgres() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    if mariadb_server() is None:
+        pytest.skip("MariaDB is not installed (apt-get install mariadb-server-core).")
+    with run_mariadb() as url:
         yield url

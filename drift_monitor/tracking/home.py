@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from drift_monitor.errors import StoreError
+from drift_monitor.errors import InputError, StoreError
 from drift_monitor.tracking.store import Folder, Store
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def find_home(store: Store, name: str, *, create: bool) -> Home | None:
     if store.is_absent and not create:
         return None
     with store.calling(f"open monitor {name!r}") as client:
-        experiment = client.get_experiment_by_name(f"{PREFIX}/{name}/ledger")
+        experiment = _experiment(store, f"{PREFIX}/{name}/ledger")
         if experiment is None:
             if not create:
                 return None
@@ -105,6 +105,19 @@ def link_run(store: Store, experiment_id: str, parent: str, key: str, first: int
     return winner
 
 
+def _experiment(store: Store, title: str) -> Experiment | None:
+    """Find an experiment by exactly this name. MySQL also finds "prices" under "Prîces"."""
+    with store.calling(f"open experiment {title!r}") as client:
+        experiment = client.get_experiment_by_name(title)
+    if experiment is not None and experiment.name != title:
+        raise InputError(
+            f"The store at {store.label} cannot tell {title!r} from its {experiment.name!r}, as it "
+            "ignores letter case or accents. Spell the monitor's name as it is there, or choose "
+            "one that differs by more."
+        )
+    return experiment
+
+
 def _ensure_experiment(
     store: Store, title: str, location: str | None, tags: dict[str, str]
 ) -> Experiment:
@@ -113,9 +126,9 @@ def _ensure_experiment(
         try:
             client.create_experiment(title, location, tags)
         except Exception:
-            if client.get_experiment_by_name(title) is None:
+            if _experiment(store, title) is None:
                 raise
-        experiment = client.get_experiment_by_name(title)
+        experiment = _experiment(store, title)
     assert experiment is not None
     store.require_experiment(experiment.experiment_id)
     return experiment

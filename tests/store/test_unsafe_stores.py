@@ -13,7 +13,7 @@ from mlflow.store.tracking.dbmodels.initial_models import Base
 import drift_monitor as dm
 from drift_monitor.cli.app import invoke
 from drift_monitor.tracking.store import Store
-from tests.servers import MlflowServer, postgres  # noqa: F401
+from tests.servers import MlflowServer, mariadb, postgres  # noqa: F401
 from tests.store.data import assert_omega, rows
 
 #: The head of MLflow 2.22's own migrations.
@@ -118,3 +118,17 @@ def test_a_server_on_the_file_store_is_only_read_until_it_is_migrated(
     with server:
         monitor.ingest(rows(2))
         assert_omega(dm.Monitor("m", server.url), [rows(1), rows(2)])
+
+
+def test_a_name_that_mysql_takes_for_another_is_refused(mariadb, baseline, tmp_path, monkeypatch):  # noqa: F811
+    monkeypatch.chdir(tmp_path)
+    uri = new_database(mariadb, "names")
+    dm.Monitor("prices", uri).set_baseline(baseline)
+    other = dm.fit(rows(5), target="y")
+    for name in ("Prices", "prîces"):
+        with pytest.raises(dm.InputError, match=r"cannot tell .* from its 'drift-monitor/prices"):
+            dm.Monitor(name, uri).set_baseline(other)
+        with pytest.raises(dm.InputError, match="cannot tell"):
+            dm.Monitor(name, uri).ingest(rows(1))
+    status = dm.Monitor("prices", uri).status()
+    assert (status.baseline_id, status.batches) == (baseline.id, 0)

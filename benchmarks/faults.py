@@ -20,7 +20,7 @@ from mlflow import MlflowClient
 
 import drift_monitor as dm
 from benchmarks.timing import print_table
-from drift_monitor.service import courier
+from drift_monitor.monitor.delivery import outbox
 from tests.servers import MlflowServer, Webhook, fresh_store, postgres_programs, run_postgres
 
 NAME = "faults"
@@ -41,7 +41,7 @@ def batch(number):
 
 def work(uri, hook, baseline, started, lease):
     """Ingest batch after batch, as the other worker does, until killed."""
-    courier.LEASE_SECONDS = lease
+    outbox.LEASE_SECONDS = lease
     monitor = dm.Monitor(NAME, uri, alerts=[hook])
     monitor.set_baseline(baseline)
     first = monitor.status().batches
@@ -52,11 +52,11 @@ def work(uri, hook, baseline, started, lease):
                 monitor.ingest(batch(one), f"b{one}")
 
 
-def torture(uri, kills, *, pace=0.4, lease=courier.LEASE_SECONDS, seed=0):
+def torture(uri, kills, *, pace=0.4, lease=outbox.LEASE_SECONDS, seed=0):
     """Return the counts of what went wrong after ``kills`` kills, about ``pace`` seconds apart."""
     # Workers fork from a process that has done the imports, so that kills land in real work.
     context = multiprocessing.get_context("forkserver")
-    preload = ["tests.servers", "drift_monitor.service.monitor", "apprise", "pandas"]
+    preload = ["tests.servers", "drift_monitor.monitor", "apprise", "pandas"]
     context.set_forkserver_preload([*preload, "mlflow.store.tracking.sqlalchemy_workspace_store"])
     baseline, rng = dm.fit(rows(0, 3000), target="y"), random.Random(seed)
     with Webhook() as hook:

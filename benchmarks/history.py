@@ -24,7 +24,7 @@ import sqlalchemy as sa
 import drift_monitor as dm
 from benchmarks.timing import print_table, shown, synthetic
 from tests.servers import free_port, fresh_store, postgres_programs, run_postgres
-from tests.service.sites import COMMAND, Site, metrics
+from tests.sites import COMMAND, Site, metrics
 
 COLUMNS = 50
 ROUNDS = 15

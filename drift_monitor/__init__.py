@@ -11,24 +11,24 @@ from drift_monitor.errors import InputError, StoreError
 if TYPE_CHECKING:
     from drift_monitor.analysis.assessment import Assessment, Finding, Thresholds
     from drift_monitor.analysis.baseline import Baseline
-    from drift_monitor.analysis.fitting import fit
-    from drift_monitor.analysis.summary import Summary
-    from drift_monitor.core import theory
-    from drift_monitor.service.monitor import Monitor
+    from drift_monitor.analysis.fit.api import fit
+    from drift_monitor.analysis.scan.summary import Summary
+    from drift_monitor.core.linear import theory
+    from drift_monitor.monitor import Monitor
+    from drift_monitor.storage.tracking.baselines import resolve_baseline
     from drift_monitor.tables import open_table
-    from drift_monitor.tracking.baselines import resolve_baseline
 
 _HOMES = {
     "Assessment": "analysis.assessment",
     "Baseline": "analysis.baseline",
     "Finding": "analysis.assessment",
-    "Monitor": "service.monitor",
-    "Summary": "analysis.summary",
+    "Monitor": "monitor",
+    "Summary": "analysis.scan.summary",
     "Thresholds": "analysis.assessment",
-    "fit": "analysis.fitting",
+    "fit": "analysis.fit.api",
     "open_table": "tables",
-    "resolve_baseline": "tracking.baselines",
-    "theory": "core",
+    "resolve_baseline": "storage.tracking.baselines",
+    "theory": "core.linear",
 }
 
 __all__ = [

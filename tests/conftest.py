@@ -1,14 +1,15 @@
-"""Settings and data that all tests share."""
-
-import os
+"""Settings, data and servers that all tests share."""
 
 import pytest
 from hypothesis import settings
 
+import drift_monitor as dm
+from drift_monitor.monitor.delivery import outbox
+from drift_monitor.storage.tracking.store import Folder
+from tests.monitors import rows
 from tests.samples import houses
-
-os.environ.setdefault("DO_NOT_TRACK", "1")
-os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+from tests.servers import mariadb, mlflow_server, postgres, store_uri, webhook  # noqa: F401
+from tests.sites import Site
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -16,6 +17,52 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def house_baseline():
-    import drift_monitor as dm
-
     return dm.fit(houses(3000), target="price")
+
+
+@pytest.fixture(scope="session")
+def baseline():
+    return dm.fit(rows(0, 3000), target="y")
+
+
+@pytest.fixture
+def monitor(store_uri, baseline):  # noqa: F811
+    monitor = dm.Monitor("m", store_uri, window=3)
+    monitor.set_baseline(baseline)
+    return monitor
+
+
+@pytest.fixture
+def alerting(store_uri, baseline, webhook, monkeypatch):  # noqa: F811
+    """A monitor whose writes wait for their alerts, however busy the machine is."""
+    monkeypatch.setattr("drift_monitor.monitor.session.PROMPT_SECONDS", 60)
+    monkeypatch.setattr(outbox, "PROMPT_SECONDS", 60)
+    monitor = dm.Monitor("m", store_uri, alerts=[webhook.url])
+    monitor.set_baseline(baseline)
+    return monitor
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """The paths of the artifacts that are read."""
+    paths, read = [], Folder.read
+    monkeypatch.setattr(Folder, "read", lambda self, path: paths.append(path) or read(self, path))
+    return paths
+
+
+@pytest.fixture
+def small_pages(monkeypatch):
+    """Shrink the ledger's pages and the index's tail, so that a dozen batches fill several."""
+    for module in (
+        "storage.ledger.commits",
+        "storage.ledger.totals",
+        "storage.ledger.replica",
+        "monitor.delivery.outbox",
+    ):
+        monkeypatch.setattr(f"drift_monitor.{module}.PAGE", 4)
+    monkeypatch.setattr("drift_monitor.storage.ledger.index.TAIL", 5)
+
+
+@pytest.fixture
+def site(tmp_path, store_uri, house_baseline):  # noqa: F811
+    return Site(tmp_path, store_uri, house_baseline)

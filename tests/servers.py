@@ -21,8 +21,8 @@ from pathlib import Path
 import pytest
 import requests
 
-from drift_monitor.tracking.embedded import create_database, database_uri
-from drift_monitor.tracking.patience import impatiently
+from drift_monitor.storage.tracking.embedded import create_database, database_uri
+from drift_monitor.storage.tracking.retries import impatiently
 
 
 def free_port():

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from drift_monitor.cli.demo_data import write_data
+from drift_monitor.cli.demo.files import write_data
 from tests.manual import ROOT, run_python
 from tests.samples import houses
 

@@ -1,0 +1,1 @@
+"""Fitting a baseline, and every question that can be put to it."""

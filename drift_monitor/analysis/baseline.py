@@ -11,25 +11,26 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from drift_monitor.analysis import labelling, row_scores, scanning, segments
-from drift_monitor.analysis.archive import checksum, pack, prefixed, section, unpack
-from drift_monitor.analysis.assessing import assess
+from drift_monitor.analysis.adapters import adapt
 from drift_monitor.analysis.assessment import Assessment, Thresholds, ThresholdsLike
+from drift_monitor.analysis.diagnosis import row_scores, suggestions
 from drift_monitor.analysis.display import Displayed
-from drift_monitor.analysis.files import replacing
-from drift_monitor.analysis.models import adapt
+from drift_monitor.analysis.findings.assess import assess
 from drift_monitor.analysis.reference import Reference
-from drift_monitor.analysis.summary import Summary
+from drift_monitor.analysis.scan import segments, summarize
+from drift_monitor.analysis.scan.summary import Summary
 from drift_monitor.core.arrays import Matrix, Vector
-from drift_monitor.core.moments import mean_moments
-from drift_monitor.core.noise import NoiseModel
+from drift_monitor.core.design.moments import mean_moments
+from drift_monitor.core.noise.model import NoiseModel
 from drift_monitor.errors import InputError
+from drift_monitor.plumbing.archive import checksum, pack, prefixed, section, unpack
+from drift_monitor.plumbing.files import replacing
 from drift_monitor.tables import Schema, open_table
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from drift_monitor.analysis.labels import LabelReview
+    from drift_monitor.analysis.labels.review import LabelReview
 
 
 class Baseline(Displayed):
@@ -132,7 +133,7 @@ class Baseline(Displayed):
 
     def summarize(self, batch: Any) -> Summary:
         """Read a table once, on all cores, and return its mergeable summary."""
-        return scanning.summarize(
+        return summarize.summarize(
             self.reference, self.noise, self.geometry_id, open_table(batch, once=True)
         )
 
@@ -197,13 +198,13 @@ class Baseline(Displayed):
         """Stream what :meth:`score_rows` returns to a Parquet file. Returns the number of rows."""
         return row_scores.write(self.reference, self.noise, batch, Path(path), keep)
 
-    def suggest_labels(self, batch: Any, k: int, keep: Sequence[str] = ()) -> labelling.LabelPlan:
+    def suggest_labels(self, batch: Any, k: int, keep: Sequence[str] = ()) -> suggestions.LabelPlan:
         """Choose the ``k`` rows whose labels would help a refit the most."""
-        return labelling.suggest(self.reference, open_table(batch, once=True), k, keep)
+        return suggestions.suggest(self.reference, open_table(batch, once=True), k, keep)
 
     def review_labels(self, labelled: Any, thresholds: ThresholdsLike = None) -> LabelReview:
         """Compare labelled rows with their projection, and learn from them."""
-        from drift_monitor.analysis.labels import review_labels  # It builds on this module.
+        from drift_monitor.analysis.labels.review import review_labels  # It builds on this module.
 
         return review_labels(self, open_table(labelled), Thresholds.of(thresholds))
 

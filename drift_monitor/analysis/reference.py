@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from drift_monitor.analysis.archive import prefixed, record_arrays, record_from, section
-from drift_monitor.analysis.features import Encoded, Features
+from drift_monitor.analysis.scan.encoding import Encoded, Features
 from drift_monitor.core.arrays import Indices, Matrix, Sums, Vector
-from drift_monitor.core.geometry import Geometry
-from drift_monitor.core.layout import Layout
-from drift_monitor.core.moments import Moments, mean_moments
-from drift_monitor.core.profile import Profile
-from drift_monitor.core.relations import Relations
+from drift_monitor.core.design.geometry import Geometry
+from drift_monitor.core.design.layout import Layout
+from drift_monitor.core.design.moments import Moments, mean_moments
+from drift_monitor.core.design.profile import Profile
+from drift_monitor.core.design.relations import Relations
+from drift_monitor.plumbing.archive import prefixed, record_arrays, record_from, section
 from drift_monitor.tables import Schema
 from drift_monitor.tables.names import distinct
 

@@ -9,7 +9,8 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from drift_monitor.cli import checking, demo, fitting, monitoring, serving
+from drift_monitor.cli.commands import checking, fitting, monitoring, serving
+from drift_monitor.cli.demo import command
 from drift_monitor.cli.options import with_groups
 from drift_monitor.cli.output import complain
 
@@ -23,7 +24,7 @@ app = typer.Typer(
     "3 the --fail-on level was reached.",
 )
 for _command in (
-    demo.demo,
+    command.demo,
     fitting.fit,
     checking.check,
     checking.rows,

@@ -28,8 +28,8 @@ PATIENCE = 0.5
 
 def safe(text: str) -> str:
     """Remove credentials and control characters from a message, keeping its lines."""
+    from drift_monitor.plumbing.redaction import scrub
     from drift_monitor.report.wording import printable
-    from drift_monitor.tables.redaction import scrub
 
     return "\n".join(printable(line, 2000) for line in scrub(text).split("\n"))
 

@@ -1,0 +1,1 @@
+"""What a monitor shows people: its results and the HTML page."""

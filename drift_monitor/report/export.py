@@ -6,9 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from drift_monitor.analysis.files import replacing
 from drift_monitor.errors import InputError
-from drift_monitor.tracking.spreadsheet import as_text
+from drift_monitor.plumbing.files import replacing
+from drift_monitor.plumbing.spreadsheet import as_text
 
 if TYPE_CHECKING:
     import pandas as pd

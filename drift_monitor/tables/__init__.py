@@ -1,8 +1,8 @@
 """Tables as users bring them, read through one path into blocks of numbers and codes."""
 
-from drift_monitor.tables.blocks import Block, map_blocks
-from drift_monitor.tables.formats import file_format
-from drift_monitor.tables.inference import infer_schema
+from drift_monitor.tables.blocks.conversion import Block, map_blocks
+from drift_monitor.tables.cells.times import describe_value, to_timestamps
+from drift_monitor.tables.formats.detection import file_format
 from drift_monitor.tables.limits import (
     MAX_DESIGN_WIDTH,
     MAX_MAGNITUDE,
@@ -11,9 +11,9 @@ from drift_monitor.tables.limits import (
     MAX_UNSEEN_NAMES,
 )
 from drift_monitor.tables.opening import open_table
-from drift_monitor.tables.schema import Column, Schema
+from drift_monitor.tables.schema.columns import Column, Schema
+from drift_monitor.tables.schema.inference import infer_schema
 from drift_monitor.tables.table import Table, overflow_error, timed_batches
-from drift_monitor.tables.times import describe_value, to_timestamps
 
 __all__ = [
     "MAX_DESIGN_WIDTH",

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 import xxhash
 from numpy.typing import NDArray
 
-from drift_monitor.tables import arrays
-from drift_monitor.tables.arrays import Values
+from drift_monitor.tables.cells import arrays
+from drift_monitor.tables.cells.arrays import Values
 
 
 def hash_columns(names: Sequence[str], chunks: Iterable[Sequence[Values]]) -> str:

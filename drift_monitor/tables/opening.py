@@ -11,18 +11,18 @@ import numpy as np
 import pyarrow as pa
 
 from drift_monitor.errors import InputError
-from drift_monitor.tables import formats, sources
-from drift_monitor.tables.delimited import DelimitedTable
-from drift_monitor.tables.files import ArrowFileTable, FileTable, FolderTable, ParquetTable
-from drift_monitor.tables.frames import ColumnTable, MatrixTable, PandasTable
-from drift_monitor.tables.hive import partitions
-from drift_monitor.tables.jsonlines import JsonLinesTable
+from drift_monitor.plumbing.redaction import redact
+from drift_monitor.tables.formats import detection, locations
+from drift_monitor.tables.formats.files import ArrowFileTable, FileTable, FolderTable, ParquetTable
+from drift_monitor.tables.formats.frames import ColumnTable, MatrixTable, PandasTable
+from drift_monitor.tables.formats.hive import partitions
+from drift_monitor.tables.formats.locations import Source
+from drift_monitor.tables.formats.streams import BatchTable, Replay, Spool
 from drift_monitor.tables.options import ReadOptions
-from drift_monitor.tables.records import read_up_to
-from drift_monitor.tables.redaction import redact
-from drift_monitor.tables.sources import Source
-from drift_monitor.tables.streams import BatchTable, Replay, Spool
 from drift_monitor.tables.table import Table
+from drift_monitor.tables.text.chunking import read_up_to
+from drift_monitor.tables.text.delimited import DelimitedTable
+from drift_monitor.tables.text.jsonlines import JsonLinesTable
 
 _READERS: dict[str, type[FileTable]] = {
     "csv": DelimitedTable,
@@ -84,19 +84,19 @@ def open_table(
         if not location:
             raise InputError("The path of the table is empty.")
         name = name or redact(location)
-        found = sources.from_location(location, name, storage_options or {})
+        found = locations.from_location(location, name, storage_options or {})
         if isinstance(found, Source):
             table = _from_file(found, options, format, redact(location))
         else:
             table = _from_folder(name, found, options, format)
-        table.location = sources.absolute(location)
+        table.location = locations.absolute(location)
         return table
     if callable(getattr(data, "readable", None)):
         own = getattr(data, "name", None)
         name = name or (redact(own) if isinstance(own, str) else "the file")
         if isinstance(data.read(0), str):
             options = replace(options, encoding="utf-8")
-        return _from_file(sources.from_stream(data, name), options, format)
+        return _from_file(locations.from_stream(data, name), options, format)
     return _from_memory(data, name or "the table", options, columns, once)
 
 
@@ -150,16 +150,16 @@ def _column(values: Any, name: str) -> Any:
 
 def _from_file(source: Source, options: ReadOptions, format: str | None, path: str = "") -> Table:
     """Go by the given format, else by the first bytes, else by the extension, else read CSV."""
-    kind, compression = formats.stated(path, format)
+    kind, compression = detection.stated(path, format)
     if format is None:
         with source.stored() as stream:
             start = bytes(read_up_to(stream, 64))
-        if start.startswith(formats.WORKBOOKS) and compression != "zip":
+        if start.startswith(detection.WORKBOOKS) and compression != "zip":
             raise InputError(
                 f"{source.name} is a workbook or an archive. Save the sheet as CSV; "
                 "for a zipped CSV file, give format='csv.zip' (--format)."
             )
-        if signed := formats.signed(start):
+        if signed := detection.signed(start):
             kind, compression = signed, None
     return _READERS[kind or "csv"](replace(source, compression=compression), options)
 
@@ -177,7 +177,7 @@ def _from_folder(
     for path in sorted(files):
         *_, file = steps = path.split("/")
         hidden = any(step.startswith((".", "_")) and "=" not in step for step in steps)
-        if hidden or not (formats.stated(file)[0] or re.match(r"part-|\d+_\d+$", file)):
+        if hidden or not (detection.stated(file)[0] or re.match(r"part-|\d+_\d+$", file)):
             continue
         own = replace(options, constants={**options.constants, **partitions(path)})
         parts[path] = _from_file(files[path], own, format, file)

@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from drift_monitor.errors import InputError
-from drift_monitor.tables.arrays import Values, strings, to_arrow
-from drift_monitor.tables.cells import CellError
+from drift_monitor.tables.cells.arrays import Values, strings, to_arrow
+from drift_monitor.tables.cells.faults import CellError
+from drift_monitor.tables.cells.times import proven_order, read_timestamps
 from drift_monitor.tables.fingerprint import hash_columns
 from drift_monitor.tables.limits import MAX_MAGNITUDE
 from drift_monitor.tables.names import fold, match, quote
 from drift_monitor.tables.options import Notation, ReadOptions
-from drift_monitor.tables.times import proven_order, read_timestamps
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ class Table(ABC):
 
     def with_batches(self, factory: Callable[[], Iterable[pa.RecordBatch]], name: str) -> "Table":
         """Return some of `batches()` as a table that spells numbers and dates as this one does."""
-        from drift_monitor.tables.streams import PartTable
+        from drift_monitor.tables.formats.streams import PartTable
 
         return PartTable(name, self, factory)
 

@@ -9,8 +9,8 @@ from great_expectations.compatibility import pydantic
 from great_expectations.core import ExpectationSuiteValidationResult
 
 from drift_monitor import InputError, Monitor, Summary
-from drift_monitor.analysis.segments import Segments
-from drift_monitor.tracking.names import check_name
+from drift_monitor.analysis.scan.segments import Segments
+from drift_monitor.storage.tracking.names import check_name
 from drift_monitor_gx.expectations import DriftExpectation, measurement
 from drift_monitor_gx.metric import Measured
 from drift_monitor_gx.saving import saved_alert, saved_uri

@@ -12,8 +12,8 @@ from great_expectations.execution_engine.sqlalchemy_execution_engine import (
 from great_expectations.util import get_sqlalchemy_selectable
 
 from drift_monitor import Baseline, Summary, open_table
-from drift_monitor.analysis.segments import Segments
-from drift_monitor.service.sql_rows import to_arrow
+from drift_monitor.analysis.scan.segments import Segments
+from drift_monitor.sources.sql.rows import to_arrow
 from drift_monitor.tables import Table
 from drift_monitor.tables.names import match, tidy
 

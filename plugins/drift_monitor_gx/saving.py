@@ -3,7 +3,7 @@
 import os
 import re
 
-from drift_monitor.tables.redaction import scrub
+from drift_monitor.plumbing.redaction import scrub
 
 
 def saved_baseline(source: object) -> str:

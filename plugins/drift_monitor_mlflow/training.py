@@ -23,7 +23,7 @@ def log_baseline(
             active run, and also the model that it has logged, if there is just one.
     """
     # MLflow imports this package for every evaluation, so the rest loads only when it is used.
-    from drift_monitor.tracking.baselines import attach_baseline
+    from drift_monitor.storage.tracking.baselines import attach_baseline
 
     owners = _active_owners() if to is None else [_owner(to)]
     if target is not None and not isinstance(baseline, dm.Baseline):
@@ -54,8 +54,8 @@ def _active_owners() -> list[dict[str, str]]:
 
 
 def _owner(to: ModelInfo | str) -> dict[str, str]:
-    from drift_monitor.tracking.registry import pin
-    from drift_monitor.tracking.store import Store
+    from drift_monitor.storage.tracking.registry import pin
+    from drift_monitor.storage.tracking.store import Store
 
     uri = str(getattr(to, "model_uri", to))
     scheme, _, name = uri.partition(":/")

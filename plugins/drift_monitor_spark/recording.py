@@ -6,8 +6,8 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 from drift_monitor import InputError, Monitor, Summary
-from drift_monitor.analysis.segments import Segments
-from drift_monitor.service.monitor import IngestResult
+from drift_monitor.analysis.scan.segments import Segments
+from drift_monitor.monitor import IngestResult
 from drift_monitor_spark.summarizing import summarize, summarize_segments
 
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from drift_monitor.analysis import wording
 from drift_monitor.analysis.assessment import Finding
-from drift_monitor.analysis.evidence import Evidence
+from drift_monitor.analysis.findings.evidence import Evidence
 from drift_monitor.analysis.wording import count, listing
 from drift_monitor.core.arrays import Mask
-from drift_monitor.core.collapse import Collapse
+from drift_monitor.core.design.collapse import Collapse
 
 _MOST_NAMED = 10
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from drift_monitor.analysis.assessment import Cause, Finding, Severity
-from drift_monitor.analysis.evidence import Evidence
+from drift_monitor.analysis.findings.evidence import Evidence
 from drift_monitor.analysis.wording import count, figure, listing
-from drift_monitor.core.projection import Projection
+from drift_monitor.core.noise.projection import Projection
 
 #: Stands among the causes for the rise that labels showed and no column explains.
 LABELS = "(late labels)"

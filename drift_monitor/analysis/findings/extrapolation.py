@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from drift_monitor.analysis.assessment import Finding, Severity
-from drift_monitor.analysis.evidence import Evidence
+from drift_monitor.analysis.findings.evidence import Evidence
 from drift_monitor.analysis.wording import constant_value, figure, listing, portion
 
 _LEAST_SHARE = 0.01

@@ -6,7 +6,7 @@ import numpy as np
 
 from drift_monitor.analysis import wording
 from drift_monitor.analysis.assessment import Finding, MissingDirection, Severity
-from drift_monitor.analysis.evidence import Evidence
+from drift_monitor.analysis.findings.evidence import Evidence
 from drift_monitor.analysis.reference import Reference
 from drift_monitor.analysis.wording import count, listing, portion
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from drift_monitor.analysis.assessment import ColumnQuality, Finding, Severity
-from drift_monitor.analysis.evidence import Evidence
+from drift_monitor.analysis.findings.evidence import Evidence
 from drift_monitor.analysis.wording import figure, listing, portion
 
 _NAMES_SHOWN = 10

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from drift_monitor.analysis.assessment import Direction, Finding
-from drift_monitor.analysis.evidence import Evidence
+from drift_monitor.analysis.findings.evidence import Evidence
 from drift_monitor.analysis.wording import figure, listing
 from drift_monitor.core.arrays import Vector
 

@@ -1,0 +1,181 @@
+"""scikit-learn estimators and pipelines, and anything else that has ``predict``."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from drift_monitor.analysis.adapters import boosters
+from drift_monitor.analysis.adapters.adapter import (
+    Adapter,
+    by_position,
+    classifier,
+    not_one_number,
+    unfitted,
+)
+from drift_monitor.errors import InputError
+from drift_monitor.tables.names import distinct
+
+
+def adapt_estimator(model: Any, columns: Sequence[str] | None) -> Adapter:
+    """Monitor a LinearRegression by its coefficients, and any other model by its predictions."""
+    *preprocessing, last = steps = list(steps_of(model)) or [model]
+    _require_regressor(last)
+    shown: Sequence[str] | None = boosters.input_names(steps[0], columns)
+    width = getattr(steps[0], "n_features_in_", None)
+    as_array = shown is None and width is not None
+    if shown is None:
+        shown = inputs = by_position(columns, width)
+        if shown is None:
+            return Adapter()
+    else:
+        inputs = _used(steps[0], list(shown))
+
+    categories: dict[str, Sequence[Any]] = {}
+    names = list(shown)
+    adapter = Adapter(inputs, ignored=tuple(name for name in names if name not in (inputs or ())))
+    for step in preprocessing:
+        names = _trace(step, names, categories)
+    native = {} if preprocessing or as_array else boosters.category_columns(last, names)
+    encoded = {name: levels for name, levels in categories.items() if name in shown}
+    adapter = replace(adapter, categories=encoded | native, as_category=tuple(native))
+    if not _is(last, "LinearRegression"):
+        return replace(adapter, predict=partial(_predict, model, as_array))
+
+    slopes = np.ravel(last.coef_).astype(np.float64)
+    offset = np.ravel(last.intercept_).astype(np.float64)
+    intercept = bool(last.fit_intercept or offset.any())
+    return replace(
+        adapter,
+        intercept=intercept,
+        coefficients=np.concatenate([offset, slopes]) if intercept else slopes,
+        names=_labels(names, len(slopes)),
+        transform=partial(_transform, preprocessing, as_array),
+        plain=not preprocessing,
+    )
+
+
+def steps_of(model: Any) -> Iterator[Any]:
+    """Yield the estimators that a row passes through, out of pipelines and finished searches."""
+    if hasattr(model, "best_estimator_"):
+        yield from steps_of(model.best_estimator_)
+    elif _is(model, "FrozenEstimator"):
+        yield from steps_of(model.estimator)
+    elif _is(model, "Pipeline"):
+        for _, step in model.steps:
+            yield from steps_of(step)
+    elif model is not None and not (isinstance(model, str) and model == "passthrough"):
+        yield model
+
+
+def unfitted_copy(model: Any) -> Any:
+    """Return a copy to fit again, which takes the same columns whatever their types are now."""
+    from sklearn.base import clone
+
+    best = getattr(model, "best_estimator_", model)
+    copy = clone(best)
+    for fitted, step in zip(steps_of(best), steps_of(copy), strict=False):
+        if _is(step, "ColumnTransformer"):
+            chosen = {label: columns for label, _, columns in fitted.transformers_}
+            step.transformers = [(name, part, chosen[name]) for name, part, _ in step.transformers]
+    return copy
+
+
+def _is(model: Any, name: str) -> bool:
+    """Tell whether a model is of one of scikit-learn's classes, without importing that."""
+    return any(
+        kind.__name__ == name and kind.__module__.startswith("sklearn.")
+        for kind in type(model).__mro__
+    )
+
+
+def _require_regressor(model: Any) -> None:
+    if isinstance(model, type) or not callable(getattr(model, "predict", None)):
+        raise InputError(
+            f"Cannot monitor a {type(model).__name__} object: model= takes a fitted model that "
+            "has a predict method. Or name a column of its predictions in prediction=."
+        )
+    if _is(model, "ClassifierMixin") or hasattr(model, "classes_"):
+        raise classifier(model)
+    if _is(model, "BaseEstimator"):
+        from sklearn.exceptions import NotFittedError
+        from sklearn.utils.validation import check_is_fitted
+
+        try:
+            check_is_fitted(model)
+        except NotFittedError:
+            raise unfitted(model) from None
+    if len(np.atleast_2d(getattr(model, "coef_", 0))) > 1 or getattr(model, "n_outputs_", 1) > 1:
+        raise not_one_number(model)
+
+
+def _selected(transformer: Any, chosen: Any, names: list[str]) -> list[str]:
+    """Return those of a ColumnTransformer's ``names`` that one of its parts takes."""
+    own = pd.Series(names, index=getattr(transformer, "feature_names_in_", names))
+    keys = [chosen.start, chosen.stop] if isinstance(chosen, slice) else np.ravel(chosen)
+    by_name = any(isinstance(key, str) for key in keys)
+    chosen = chosen if isinstance(chosen, slice) else list(keys)
+    return list(own.loc[chosen] if by_name else own.iloc[chosen])
+
+
+def _used(step: Any, names: list[str]) -> tuple[str, ...]:
+    """Leave out the columns that a ColumnTransformer drops: production need not have them."""
+    if not _is(step, "ColumnTransformer"):
+        return tuple(names)
+    parts = [chosen for _, part, chosen in step.transformers_ if part != "drop"]
+    used = {name for chosen in parts for name in _selected(step, chosen, names)}
+    return tuple(name for name in names if name in used)
+
+
+def _trace(step: Any, names: list[str], categories: dict[str, Sequence[Any]]) -> list[str]:
+    """Return the names of a step's outputs, and note the columns that reach an encoder.
+
+    A column keeps the user's name for as long as it stays one column.
+    """
+    if [step] != (inner := list(steps_of(step))):
+        for part in inner:
+            names = _trace(part, names, categories)
+        return names
+    if getattr(step, "n_features_in_", len(names)) != len(names):
+        return []  # An earlier step did not say what it makes.
+    if _is(step, "FeatureUnion"):
+        parts = [part for _, part in step.transformer_list if part != "drop"]
+        return [name for part in parts for name in _trace(part, names, categories)]
+    if _is(step, "ColumnTransformer"):
+        outputs: list[str] = []
+        for label, part, chosen in step.transformers_:
+            span = step.output_indices_[label]
+            if width := span.stop - span.start:
+                made = _trace(part, _selected(step, chosen, names), categories)
+                outputs += made if len(made) == width else [f"{label}_{i}" for i in range(width)]
+        return outputs
+    categories.update(zip(names, getattr(step, "categories_", ()), strict=False))
+    own = [str(name) for name in getattr(step, "feature_names_in_", names)]
+    try:
+        made = [str(name) for name in step.get_feature_names_out(own)]
+    except (AttributeError, ValueError):  # Functions and users' own steps rarely tell.
+        return names
+    ours = dict(zip(own, names, strict=True))
+    return [ours.get(name, name) for name in made]
+
+
+def _labels(names: list[str], width: int) -> tuple[str, ...]:
+    """Return a label for each coefficient. A second use of a column is "area (2)"."""
+    if len(names) != width:
+        return tuple(f"feature_{i}" for i in range(width))
+    return tuple(distinct(names))
+
+
+def _transform(steps: list[Any], as_array: bool, frame: pd.DataFrame) -> Any:
+    rows: Any = frame.to_numpy() if as_array else frame
+    for step in steps:
+        rows = step.transform(rows)
+    return rows.toarray(order="F") if hasattr(rows, "toarray") else rows
+
+
+def _predict(model: Any, as_array: bool, frame: pd.DataFrame) -> Any:
+    predict = getattr(model, "inplace_predict", model.predict)  # An XGBoost Booster's, for frames.
+    return predict(frame.to_numpy() if as_array else frame)

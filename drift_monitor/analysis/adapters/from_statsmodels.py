@@ -1,0 +1,186 @@
+"""statsmodels results, with or without a formula."""
+
+import ast
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from statsmodels.base.model import Model
+from statsmodels.discrete.discrete_model import BinaryModel
+from statsmodels.regression.linear_model import WLS, RegressionResults
+
+from drift_monitor.analysis.adapters.adapter import (
+    Adapter,
+    by_position,
+    classifier,
+    not_one_number,
+    unfitted,
+)
+from drift_monitor.core.arrays import Matrix, Vector
+from drift_monitor.errors import InputError
+
+
+def adapt_result(result: Any, columns: Sequence[str] | None) -> Adapter:
+    """Monitor OLS and WLS by their coefficients, and any other result by its predictions."""
+    if isinstance(result, Model) or not hasattr(result, "params"):
+        raise unfitted(result)
+    model, params = result.model, np.asarray(result.params, dtype=np.float64)
+    if isinstance(model, BinaryModel):
+        raise classifier(model)
+    if params.ndim > 1:
+        raise not_one_number(model)
+
+    labels = [str(name) for name in model.data.xnames]
+    constant, value = _constant(model, labels)
+    names = tuple(name for at, name in enumerate(labels) if at != constant)
+    if hasattr(model, "formula"):
+        adapter = _from_formula(model, names, constant)
+    else:
+        inputs = names if _knows_names(model.data) else by_position(columns, len(names))
+        adapter = Adapter(inputs, names=inputs or (), transform=np.asarray, plain=True)
+
+    if not is_least_squares(result):
+        predict = partial(_predict, result, adapter.transform, constant, value)
+        return replace(adapter, names=(), transform=None, plain=False, predict=predict)
+    if constant is not None:
+        params = np.insert(np.delete(params, constant), 0, params[constant] * value)
+    return replace(adapter, intercept=constant is not None, coefficients=params)
+
+
+def is_least_squares(result: Any) -> bool:
+    """Tell an OLS or WLS fit from a regularised one, and from any other model's."""
+    inner = getattr(result, "_results", result)
+    return isinstance(inner, RegressionResults) and isinstance(result.model, WLS)
+
+
+def _knows_names(data: Any) -> bool:
+    """statsmodels calls an array's columns x1, x2, ..., and keeps a frame's integer labels."""
+    from_array = "Pandas" not in type(data).__name__ or isinstance(data.orig_exog, np.ndarray)
+    return not from_array and isinstance(data.xnames[-1], str)
+
+
+def _constant(model: Any, labels: list[str]) -> tuple[int | None, float]:
+    """Return the position and the value of the column that stands for the intercept."""
+    for at, label in enumerate(labels):
+        if label.lower() in ("const", "intercept"):
+            values = [1.0] if model.exog is None else np.unique(model.exog[:, at])
+            if len(values) == 1:
+                return at, float(values[0])
+    if model.exog is not None and not hasattr(model, "formula"):
+        for at in np.flatnonzero(np.all(model.exog == 1, axis=0)).tolist():
+            return at, 1.0
+    return None, 1.0
+
+
+def _predict(result: Any, design: Any, constant: int | None, value: float, frame: Any) -> Any:
+    rows = np.asarray(design(frame), dtype=np.float64)
+    rows = rows if constant is None else np.insert(rows, constant, value, axis=1)
+    return result.predict(rows, transform=False)
+
+
+def _from_formula(model: Any, names: tuple[str, ...], constant: int | None) -> Adapter:
+    frame = getattr(model.data, "frame", None)
+    if frame is None:
+        raise InputError("This result has lost its formula's data. Pass it before remove_data().")
+    known, factors = set(map(str, frame)), _factors(model.data.model_spec)
+    inputs = tuple(dict.fromkeys(name for code in factors for name in _columns(code, known)))
+    categories = {
+        name: levels
+        for code, levels in factors.items()
+        if levels is not None and (name := _encoded(code)) in known
+    }
+    return Adapter(
+        inputs,
+        categories=categories,
+        names=names,
+        transform=partial(_design, model, constant),
+        plain=names == inputs,
+        response=_response(model, known),
+    )
+
+
+def _factors(spec: Any) -> dict[str, Sequence[Any] | None]:
+    """Return the code of each factor of a formula, with its levels if it is categorical."""
+    if hasattr(spec, "factor_infos"):  # patsy
+        factors = (factor for term in spec.terms for factor in term.factors)
+        return {factor.name(): spec.factor_infos[factor].categories for factor in factors}
+    return {code: state.get("categories") for code, (_, state) in spec.encoder_state.items()}
+
+
+def _parse(code: str) -> ast.expr:
+    try:
+        return ast.parse(code, mode="eval").body
+    except SyntaxError:  # formulaic gives a column's name as it is, spaces and all.
+        return ast.Name(code)
+
+
+def _column(node: ast.AST) -> str | None:
+    match node:
+        case ast.Name(id=name) | ast.Call(ast.Name(id="Q"), [ast.Constant(value=str(name))]):
+            return name
+    return None
+
+
+def _columns(code: str, known: set[str]) -> Iterator[str]:
+    """Yield the columns that an expression reads."""
+    nodes = list(ast.walk(_parse(code)))
+    called = [node.func for node in nodes if isinstance(node, ast.Call)]
+    for node in nodes:
+        if (name := _column(node)) in known and node not in called:
+            yield name
+
+
+def _encoded(code: str) -> str | None:
+    """Return the column whose own values are the levels: x in C(x), and not in C(x > 3)."""
+    match node := _parse(code):
+        case ast.Call(ast.Name(id="C"), [argument, *_]):
+            return _column(argument)
+    return _column(node)
+
+
+def _design(model: Any, constant: int | None, frame: pd.DataFrame) -> Matrix:
+    spec = model.data.model_spec
+    if hasattr(spec, "factor_infos"):
+        from patsy import build_design_matrices  # type: ignore[import-untyped]
+
+        # patsy drops the rows with a null, and their index tells which.
+        (rows,) = build_design_matrices([spec], frame, return_type="dataframe")
+    else:
+        rows = spec.get_model_matrix(frame, na_action="drop")
+    design = np.asarray(rows.reindex(frame.index), dtype=np.float64)
+    return design if constant is None else np.delete(design, constant, axis=1)
+
+
+def _response(model: Any, known: set[str]) -> dict[str, Callable[[Vector], Vector]]:
+    """Return what the left-hand side does to each column that it reads, if anything."""
+    code = str(model.data.ynames)
+    if _column(_parse(code)) is not None:
+        return {}
+    return {name: partial(_respond, code, name, model) for name in _columns(code, known)}
+
+
+def _respond(code: str, name: str, model: Any, values: Vector) -> Vector:
+    """Evaluate a left-hand side that is a NumPy expression of one column."""
+    scope = {**vars(np), "np": np, "numpy": np, "I": np.asarray}
+
+    def evaluate(column: Any) -> Vector:
+        with np.errstate(all="ignore"):
+            own = {name: column, "Q": {name: column}.__getitem__}
+            # The caller's own formula, which statsmodels has evaluated in just this way.
+            return np.asarray(eval(code, scope, own), dtype=np.float64)
+
+    # On a few of the model's own rows it must give what the model was fitted to.
+    own = np.asarray(model.data.frame[name], dtype=np.float64)
+    own = np.delete(own, getattr(model.data, "missing_row_idx", []))[: min(len(own) // 2, 50)]
+    try:
+        if np.allclose(evaluate(own), model.endog[: len(own)], rtol=1e-6, atol=0):
+            return evaluate(values)
+    except (NameError, KeyError, AttributeError, TypeError):
+        pass
+    raise InputError(
+        f"The model predicts {code}, which cannot be computed from {name!r} with NumPy alone. "
+        "Put its values in a column, and name that column as the target."
+    )

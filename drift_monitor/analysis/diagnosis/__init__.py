@@ -1,0 +1,1 @@
+"""Looking at single rows: their scores, and which of them to label."""

@@ -1,0 +1,104 @@
+"""Each row's projected error, so that a serving job can abstain or fall back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from drift_monitor.analysis.reference import Reference
+from drift_monitor.analysis.scan.encoding import Encoded
+from drift_monitor.core.noise.model import NoiseModel, row_errors
+from drift_monitor.errors import InputError
+from drift_monitor.plumbing.files import replacing
+from drift_monitor.tables import Block, open_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SCORES = {
+    "projected_error": pa.float64(),
+    "leverage": pa.float64(),
+    "missing_direction": pa.bool_(),
+    "out_of_range": pa.bool_(),
+    "usable": pa.bool_(),
+}
+_GROUP_ROWS = 2**17
+
+
+def kept_columns(keep: Sequence[str], *reserved: str) -> list[str]:
+    """Return the columns to copy to a result, unless one would hide a column of the result."""
+    names = list(dict.fromkeys([keep] if isinstance(keep, str) else keep))
+    for name in names:
+        if name in reserved:
+            raise InputError(f"Cannot keep the column {name!r}: the result has its own. Rename it.")
+    return names
+
+
+def _schema(keep: Sequence[str]) -> pa.Schema:
+    kept = dict.fromkeys(kept_columns(keep, "row", *_SCORES), pa.string())
+    return pa.schema({"row": pa.int64(), **kept, **_SCORES})
+
+
+def _batches(
+    reference: Reference, noise: NoiseModel, batch: Any, schema: pa.Schema
+) -> Iterator[pa.RecordBatch]:
+    table, geometry, features = open_table(batch, once=True), reference.geometry, reference.features
+    keep = schema.names[1 : -len(_SCORES)]
+
+    def work(encoded: Encoded, block: Block) -> pa.RecordBatch:
+        size = len(encoded.positions)
+        missing = np.any(encoded.input_codes == features.input_levels, axis=1)
+        raw = features.usable(table, encoded, geometry.layout.scale).rows
+        at = raw.positions - block.start
+        missing[at] |= reference.breaks(raw).any(axis=1)
+        error, leverage = np.zeros(size), np.zeros(size)
+        outside, usable = np.zeros(size, dtype=bool), np.zeros(size, dtype=bool)
+        if len(at):
+            rows = geometry.rows(geometry.layout.standardise(raw.numeric), raw.codes)
+            error[at] = row_errors(geometry, noise, rows).sum(axis=1)
+            leverage[at] = rows.leverage / geometry.mean_weight
+            outside[at] = np.any((rows.numeric < geometry.low) | (rows.numeric > geometry.high), 1)
+            usable[at] = True
+        kept = [block.keys[name].dictionary_decode().cast(pa.string()) for name in keep]
+        scores = [pa.array(values, mask=~usable) for values in (error, leverage)]
+        columns = [encoded.positions, *kept, *scores, missing, outside, usable]
+        return pa.record_batch(columns, schema=schema)
+
+    return features.map(table, work, keys=keep)
+
+
+def frame(reference: Reference, noise: NoiseModel, batch: Any, keep: Sequence[str]) -> pd.DataFrame:
+    """Return one row of scores per row of the table. A pandas frame's index carries over."""
+    import pandas as pd  # Slow to import, and a check does not need it.
+
+    schema = _schema(keep)
+    batches = _batches(reference, noise, batch, schema)
+    scores: pd.DataFrame = pa.Table.from_batches(batches, schema).to_pandas()
+    if isinstance(batch, pd.DataFrame) and len(batch) == len(scores):
+        scores.index = batch.index
+    return scores
+
+
+def write(
+    reference: Reference, noise: NoiseModel, batch: Any, path: Path, keep: Sequence[str]
+) -> int:
+    """Stream the scores to a Parquet file, and return the number of rows."""
+    import pyarrow.parquet as pq
+
+    schema, rows = _schema(keep), 0
+    if isinstance(batch, str | Path) and Path(batch).resolve() == path.resolve():
+        raise InputError(f"Cannot write the scores over the batch itself, {path}.")
+    with replacing(path) as temporary, pq.ParquetWriter(temporary, schema) as writer:
+        group: list[pa.RecordBatch] = []
+        for scored in _batches(reference, noise, batch, schema):
+            group.append(scored)
+            rows += len(scored)
+            if sum(map(len, group)) >= _GROUP_ROWS:
+                writer.write_table(pa.Table.from_batches(group))
+                group = []
+        writer.write_table(pa.Table.from_batches(group, schema))
+    return rows

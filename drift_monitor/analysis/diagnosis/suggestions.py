@@ -1,0 +1,131 @@
+"""What to label next."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from drift_monitor.analysis.diagnosis.row_scores import kept_columns
+from drift_monitor.analysis.display import Displayed
+from drift_monitor.analysis.reference import Reference
+from drift_monitor.analysis.scan.encoding import Encoded
+from drift_monitor.analysis.wording import count
+from drift_monitor.core.arrays import Mask, Matrix
+from drift_monitor.core.linear.selection import Selection, select
+from drift_monitor.core.sampling import Candidates, Reservoir, uniform
+from drift_monitor.errors import InputError
+from drift_monitor.tables import Block, Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_SUGGESTIONS = 5000
+_POOL = 8192
+_MOST_UNSEEN = 500
+
+
+@dataclass(frozen=True, repr=False)
+class LabelPlan(Displayed):
+    """Rows to label, best first, and what a refit with them would achieve.
+
+    ``rows`` has each row's position in the batch, any kept columns, and whether it lies in a
+    missing direction. The estimation errors are σ² ⟨Ω*, (XᵀX)⁺⟩ over the known directions.
+    """
+
+    rows: pd.DataFrame
+    estimation_error_before: float
+    estimation_error_after: float
+    reduction: float
+    missing_directions: int
+    closed_directions: int
+    message: str
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return plain values that serialise as strict JSON."""
+        records = self.rows.astype(object).where(self.rows.notna(), None).to_dict("records")
+        return vars(self) | {"rows": records}
+
+
+def suggest(reference: Reference, table: Table, k: int, keep: Sequence[str]) -> LabelPlan:
+    """Choose among a leverage-weighted pool of rows; those in missing directions have their own."""
+    import pandas as pd  # Slow to import, and a check does not need it.
+
+    if k not in range(1, MAX_SUGGESTIONS + 1):
+        raise InputError(f"The number of rows must be from 1 to {MAX_SUGGESTIONS:,}, not {k!r}.")
+    geometry, features = reference.geometry, reference.features
+    keep = kept_columns(keep, "row", "missing_direction")
+    keys = [column.name for column in features.schema.categorical] + keep
+    pools = Reservoir(_POOL), Reservoir(_POOL)
+
+    def work(encoded: Encoded, block: Block) -> list[Candidates]:
+        raw = features.usable(table, encoded, geometry.layout.scale).rows
+        breaks, unseen = reference.breaks(raw), raw.input_codes == features.input_levels
+        rows = geometry.rows(geometry.layout.standardise(raw.numeric), raw.codes)
+        importance = 1 + rows.leverage * geometry.n / max(geometry.rank, 1)
+        priority, at = importance / uniform(raw.positions), raw.positions - block.start
+        missing = breaks.any(axis=1) | unseen.any(axis=1)
+        offers = []
+        for pool, members in zip(pools, (~missing, missing), strict=True):
+            *head, chosen = pool.offer(priority[members], importance[members], members.nonzero()[0])
+            text = np.empty((len(chosen), len(keys)), dtype=object)
+            for j, name in enumerate(keys):
+                if j >= unseen.shape[1] or unseen[chosen, j].any():  # Text is slow to fetch.
+                    text[:, j] = block.keys[name].take(at[chosen]).to_pylist()
+            arrays = (raw.positions, rows.numeric, rows.codes, breaks, unseen)
+            offers.append((*head, text, *(array[chosen] for array in arrays)))
+        return offers
+
+    blocks = 0
+    for offers in features.map(table, work, keys=list(dict.fromkeys(keys))):
+        blocks += bool(sum(len(offer[0]) for offer in offers))
+        for pool, offer in zip(pools, offers, strict=True):
+            pool.add(offer)
+    if not blocks:
+        raise InputError(f"{table.name} has no usable row to label.")
+    drawn = zip(*(pool.draw() for pool in pools), strict=True)
+    weights, text, positions, numeric, codes, breaks, unseen = map(np.concatenate, drawn)
+
+    missing = np.hstack([breaks, _unseen_directions(text, unseen)])
+    whitened = geometry.rows(numeric, codes).whitened
+    selection = select(whitened, missing, weights, n=geometry.n, k=int(k))
+    chosen = selection.chosen
+    rows = pd.DataFrame(text[chosen, unseen.shape[1] :], columns=keep)
+    rows.insert(0, "row", positions[chosen])
+    rows["missing_direction"] = np.asarray(breaks[chosen].any(axis=1) | unseen[chosen].any(axis=1))
+    reduction = max(1 - selection.after / selection.before, 0) if selection.before else 0.0
+    return LabelPlan(
+        rows=rows,
+        estimation_error_before=geometry.sigma2 * selection.before,
+        estimation_error_after=geometry.sigma2 * selection.after,
+        reduction=reduction,
+        missing_directions=selection.missing,
+        closed_directions=selection.closed,
+        message=_message(selection, reduction),
+    )
+
+
+def _unseen_directions(text: Any, unseen: Mask) -> Matrix:
+    """Return an indicator for each of the commonest unseen levels."""
+    rows, columns = np.nonzero(unseen)
+    levels = list(zip(columns.tolist(), text[rows, columns], strict=True))
+    place = {level: j for j, (level, _) in enumerate(Counter(levels).most_common(_MOST_UNSEEN))}
+    indicators = np.zeros((len(text), len(place)))
+    for row, level in zip(rows, levels, strict=True):
+        if level in place:
+            indicators[row, place[level]] = 1
+    return indicators
+
+
+def _message(selection: Selection, reduction: float) -> str:
+    rows = f"these {len(selection.chosen):,} rows" if len(selection.chosen) > 1 else "this row"
+    falls = f"falls {reduction:.0%}"
+    if not selection.missing:
+        return f"Label {rows}: estimation error {falls}."
+    return (
+        f"Label {rows}: {selection.closed:,} of {count(selection.missing, 'missing direction')} "
+        f"closed, and estimation error in the known directions {falls}."
+    )

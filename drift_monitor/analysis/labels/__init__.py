@@ -1,0 +1,1 @@
+"""What late labels say of the projection."""

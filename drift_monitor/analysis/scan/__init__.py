@@ -1,0 +1,1 @@
+"""From production rows to a mergeable summary."""

@@ -1,0 +1,141 @@
+"""The same assessment for each value of a column."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from drift_monitor.analysis.assessment import LEVELS, Assessment, Thresholds
+from drift_monitor.analysis.reference import Reference
+from drift_monitor.analysis.scan.encoding import Encoded
+from drift_monitor.analysis.scan.summarize import Scan, Scanned
+from drift_monitor.analysis.scan.summary import Summary, Unseen
+from drift_monitor.core.arrays import Sums
+from drift_monitor.core.noise.model import NoiseModel
+from drift_monitor.errors import InputError
+from drift_monitor.plumbing.archive import pack, prefixed, section, unpack
+from drift_monitor.tables import Block, Table
+
+MAX_SEGMENTS = 200
+#: The segments of rows without a value, and of the values that came after the cap was reached.
+MISSING, OTHER = "(missing)", "(other)"
+
+# Each segment costs a fixed amount per block, so blocks are larger than a plain check's.
+_BLOCK_CELLS = 3_000_000
+
+
+@dataclass(frozen=True)
+class SegmentAssessment:
+    """The assessment of the rows that share one value."""
+
+    segment: str
+    assessment: Assessment
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the assessment's keys, and ``segment``."""
+        return {"segment": self.segment, **self.assessment.to_dict()}
+
+
+@dataclass(frozen=True)
+class Segments:
+    """A summary of all rows, and one for each of at most ``limit`` values of the column ``by``."""
+
+    by: str
+    limit: int
+    total: Summary
+    parts: dict[str, Summary]
+
+    def __add__(self, other: Segments) -> Segments:
+        if other.by != self.by:
+            raise InputError(f"Segments by {self.by!r} and by {other.by!r} cannot be merged.")
+        parts = dict(self.parts)
+        for value, part in other.parts.items():
+            name = _admit(value, parts, self.limit)
+            parts[name] = parts[name] + part if name in parts else part
+        return replace(self, total=self.total + other.total, parts=parts)
+
+    def assess(
+        self, assess: Callable[[Summary, Thresholds], Assessment], thresholds: Thresholds
+    ) -> list[SegmentAssessment]:
+        """Assess each part, worst first. The parts share one batch's allowance for chance.
+
+        Whatever describes a segment is constant inside it, so lost rank is only information.
+        """
+        chance = thresholds.chance / max(len(self.parts), 1)
+        shared = replace(thresholds, chance=chance, collapse_warning=sys.float_info.max)
+        results = [
+            SegmentAssessment(name, assess(part, shared)) for name, part in self.parts.items()
+        ]
+        return sorted(
+            results,
+            key=lambda r: (
+                -LEVELS[r.assessment.status],
+                -(r.assessment.error_ratio or 0),
+                r.segment,
+            ),
+        )
+
+    def to_bytes(self) -> bytes:
+        """Return the summaries as one checksummed archive."""
+        metas = []
+        arrays: Sums = {}
+        for index, summary in enumerate([self.total, *self.parts.values()]):
+            meta, sums = summary.to_parts()
+            metas.append(meta)
+            arrays |= prefixed(str(index), sums)
+        head = {"by": self.by, "limit": self.limit, "names": list(self.parts), "summaries": metas}
+        return pack("set of segments", head, arrays)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Segments:
+        """Invert :meth:`to_bytes`."""
+        head, arrays = unpack("set of segments", data)
+        total, *parts = (
+            Summary.from_parts(meta, section(str(index), arrays))
+            for index, meta in enumerate(head["summaries"])
+        )
+        return cls(head["by"], head["limit"], total, dict(zip(head["names"], parts, strict=True)))
+
+
+def _admit(value: str, known: dict[str, Any], limit: int) -> str:
+    return value if value in known or len(known) < limit else OTHER
+
+
+def summarize(
+    reference: Reference, noise: NoiseModel, geometry_id: str, table: Table, by: str, limit: int
+) -> Segments:
+    """Summarise all rows and each segment. The first ``limit`` values met get a segment each."""
+    if limit < 1:
+        raise InputError(f"max_segments must be at least 1, not {limit}.")
+    whole = Scan(reference, table)
+    scans: dict[str, Scan] = {}
+
+    def work(encoded: Encoded, block: Block) -> tuple[Encoded, Any, Scanned, Unseen]:
+        key = block.keys[by]
+        values = np.asarray(key.indices.fill_null(len(key.dictionary)))
+        order = np.argsort(values, kind="stable")
+        groups = (values[order], [*key.dictionary.to_pylist(), MISSING])
+        return encoded.take(order), groups, whole.block(encoded), block.unseen
+
+    rows = max(_BLOCK_CELLS // len(reference.features.names), 2048)
+    for encoded, (values, names), scanned, unseen in reference.features.map(
+        table, work, keys=[by], rows=min(rows, 2**17)
+    ):
+        whole.add(scanned, unseen)
+        found, starts = np.unique(values, return_index=True)
+        ends = np.append(starts[1:], len(values))
+        members: dict[str, list[int]] = {}
+        for group in np.argsort(encoded.positions[starts]):
+            name = _admit(names[found[group]], scans, limit)
+            if name not in scans:
+                scans[name] = Scan(reference, table, reserve=False)
+            members.setdefault(name, []).append(group)
+        for name, groups in members.items():
+            part = encoded.take(np.concatenate([np.arange(starts[g], ends[g]) for g in groups]))
+            scans[name].add(scans[name].block(part), {})
+    parts = {name: scan.summary(noise, geometry_id) for name, scan in scans.items()}
+    return Segments(by, limit, whole.summary(noise, geometry_id), parts)

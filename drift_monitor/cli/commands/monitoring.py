@@ -1,0 +1,185 @@
+"""The commands that write to a monitor and read from it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import drift_monitor as dm
+from drift_monitor.cli.commands.fitting import where_to_look
+from drift_monitor.cli.options import (
+    Batches,
+    FailOn,
+    Json,
+    Limits,
+    MaxSegments,
+    Name,
+    Reading,
+    Recorder,
+    TrackingUri,
+    writable,
+)
+from drift_monitor.cli.output import Output, opened, say, show, warn
+
+
+@contextmanager
+def _recording(monitor: "dm.Monitor") -> Iterator[None]:
+    """Publish the charts once at the end, and do not exit before alerts have had their try."""
+    monitor.baseline()  # Its absence is no fault of any one file.
+    with monitor.deferred():
+        yield
+    if owed := monitor.flush():
+        warn(f"Warning: alerts not delivered yet: {owed}. The next ingest tries again.")
+
+
+def _one_only(option: str, value: str | None, sources: list[str]) -> None:
+    if value is not None and len(sources) > 1:
+        raise dm.InputError(f"{option} names one file's rows, but {len(sources)} files were given.")
+
+
+def _time(timestamp: str | None) -> float | None:
+    """Read the option once, so that a wrong one is not blamed on every file."""
+    from drift_monitor.monitor.results import to_seconds
+
+    return to_seconds(timestamp)
+
+
+def ingest(
+    *,
+    batches: Batches,
+    batch_id: Annotated[
+        str | None, Option(metavar="ID", help="The batch's name. Default: its path and content.")
+    ] = None,
+    timestamp: Annotated[
+        str | None, Option(metavar="ISO", help="When the rows were served. Default: now.")
+    ] = None,
+    window: Annotated[
+        int | None, Option(metavar="N", min=1, help="How many batches make the window.")
+    ] = None,
+    by: Annotated[
+        str | None, Option(metavar="COL", help="From now on, judge this column's values apart.")
+    ] = None,
+    max_segments: MaxSegments = None,
+    fail_on: FailOn = "never",
+    as_json: Json = False,
+    recorder: Recorder,
+    limits: Limits,
+    reading: Reading,
+) -> None:
+    """Record batches in a monitor, each exactly once."""
+    _one_only("--batch-id", batch_id, batches)
+    when = _time(timestamp)
+    monitor = recorder.open(limits, window=window, segments=by, max_segments=max_segments)
+    output = Output(as_json, fail_on)
+
+    def record(source: str) -> None:
+        with opened(source, reading, "Ingesting") as table:
+            result = monitor.ingest(table, batch_id, timestamp=when)
+        output.result(result.to_dict(), brief=len(batches) > 1)
+
+    with _recording(monitor):
+        output.each(batches, record)
+    output.finish()
+
+
+def labels(
+    *,
+    files: Annotated[
+        list[str], Argument(metavar="FILE", help="Production rows with their target column.")
+    ],
+    batch_id: Annotated[
+        str | None, Option(metavar="ID", help="The batch that they label. Default: found by rows.")
+    ] = None,
+    labels_id: Annotated[
+        str | None, Option(metavar="ID", help="Tells apart several deliveries for one batch.")
+    ] = None,
+    timestamp: Annotated[
+        str | None, Option(metavar="ISO", help="When the rows were served, if in no batch.")
+    ] = None,
+    fail_on: FailOn = "never",
+    as_json: Json = False,
+    recorder: Recorder,
+    limits: Limits,
+    reading: Reading,
+) -> None:
+    """Test the projection on late labels, and learn from them."""
+    _one_only("--batch-id", batch_id, files)
+    _one_only("--labels-id", labels_id, files)
+    when, monitor, output = _time(timestamp), recorder.open(limits), Output(as_json, fail_on)
+
+    def record(source: str) -> None:
+        with opened(source, reading, "Reading") as table:
+            result = monitor.add_labels(table, batch_id, labels_id=labels_id, timestamp=when)
+        output.result(result.to_dict(), brief=len(files) > 1)
+
+    with _recording(monitor):
+        output.each(files, record)
+    output.finish()
+
+
+def retract(
+    *,
+    identifier: Annotated[str, Argument(metavar="ID", help="As `history` lists it.")],
+    of_labels: Annotated[
+        bool, Option("--labels", help="Take back the latest labels instead of a batch.")
+    ] = False,
+    as_json: Json = False,
+    recorder: Recorder,
+) -> None:
+    """Take back a batch that was ingested by mistake."""
+    monitor, output = recorder.open(), Output(as_json)
+    with _recording(monitor):
+        state = (monitor.retract_labels if of_labels else monitor.retract)(identifier)
+    output.note(f"Retracted {identifier}\n")
+    output.result(state.to_dict())
+
+
+def status(
+    name: Name, fail_on: FailOn = "never", as_json: Json = False, tracking_uri: TrackingUri = None
+) -> None:
+    """Show how a monitor stands now."""
+    monitor, output = dm.Monitor(name, tracking_uri), Output(as_json, fail_on)
+    output.result(monitor.status().to_dict())
+    output.note("\n".join(["", *where_to_look(monitor)]))
+    output.finish()
+
+
+def explain(
+    batch_id: Annotated[str, Argument(metavar="ID", help="As an alert or `history` gives it.")],
+    name: Name,
+    as_json: Json = False,
+    tracking_uri: TrackingUri = None,
+) -> None:
+    """Show why an earlier batch got its verdict."""
+    Output(as_json).result(dm.Monitor(name, tracking_uri).batch(batch_id).to_dict())
+
+
+def history(
+    name: Name,
+    limit: Annotated[int, Option(metavar="N", min=1, help="Show the latest N records.")] = 20,
+    as_json: Json = False,
+    tracking_uri: TrackingUri = None,
+) -> None:
+    """List what a monitor has recorded, with each batch's id."""
+    from drift_monitor.report import sections, terminal
+
+    records = dm.Monitor(name, tracking_uri).history(limit)
+    if as_json:
+        for record in records:
+            Output(as_json).json(record)
+    else:
+        show(terminal.draw_section(sections.history(records)))
+
+
+def report(
+    name: Name,
+    out: Annotated[Path, Option(metavar="FILE.html", help="Where the report goes.")],
+    tracking_uri: TrackingUri = None,
+) -> None:
+    """Write a monitor's report as one HTML file."""
+    from drift_monitor.report.export import write_page
+
+    write_page(writable(out), dm.Monitor(name, tracking_uri).report())
+    say(f"Wrote {out}")

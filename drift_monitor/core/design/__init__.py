@@ -1,0 +1,1 @@
+"""The input space: coordinates, moments, rank, relations and ranges."""

@@ -1,0 +1,91 @@
+"""Second moments of rows. Numeric columns are multiplied; categorical ones are counted."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from drift_monitor.core.arrays import Codes, Indices, Matrix, Sums, Vector
+from drift_monitor.core.design.layout import Layout, indicators
+
+
+def moment_sums(dense: Matrix, codes: Codes, levels: Indices) -> Sums:
+    """Return additive sums from which :func:`mean_moments` rebuilds the whole Gram matrix.
+
+    ``dense`` (n, p) holds the standardised numerics, then any probes of weak directions.
+    """
+    sums: Sums = {"first": np.ones(len(dense)) @ dense, "gram": dense.T @ dense}
+    if len(levels):
+        marks = indicators(codes, levels)
+        sums["counts"] = np.bincount(marks.indices, minlength=marks.shape[1])
+        sums["by_level"] = marks.T @ dense
+    if len(levels) > 1:
+        wide, sizes = codes.astype(np.intp), levels + 1
+        sums["pairs"] = np.concatenate(
+            [
+                np.bincount(wide[:, a] * sizes[b] + wide[:, b], minlength=sizes[a] * sizes[b])
+                for a, b in combinations(range(len(levels)), 2)
+            ]
+        )
+    return sums
+
+
+@dataclass(frozen=True)
+class Moments:
+    """The mean of v vᵀ over some rows, where v is a row's basic coordinates, then its probes."""
+
+    rows: int
+    full: Matrix
+    layout: Layout
+
+    @cached_property
+    def basic(self) -> Matrix:
+        """The block of the basic coordinates alone."""
+        return self.full[: self.layout.offsets[-1], : self.layout.offsets[-1]]
+
+    @property
+    def mean(self) -> Vector:
+        """The mean of each basic coordinate; for a slot, its share of the rows."""
+        return self.basic[0, :]
+
+    @cached_property
+    def covariance(self) -> Matrix:
+        """The covariance of the basic coordinates."""
+        return self.basic - np.outer(self.mean, self.mean)
+
+    @cached_property
+    def spread(self) -> Vector:
+        """The standard deviation of each basic coordinate."""
+        return np.sqrt(np.maximum(np.diag(self.covariance), 0))
+
+    @cached_property
+    def magnitude(self) -> Vector:
+        """Each numeric's root mean square about its raw zero, in training standard deviations."""
+        numeric = self.layout.numeric
+        mean = self.mean[numeric] + self.layout.origin
+        return np.hypot(mean, self.spread[numeric])
+
+
+def mean_moments(sums: Mapping[str, Matrix], rows: int, layout: Layout) -> Moments:
+    """Assemble the sums of ``rows`` rows into one symmetric matrix."""
+    offsets = layout.offsets
+    probes = len(sums["first"]) - len(layout.centre)
+    dense = np.concatenate([np.arange(1, offsets[0]), offsets[-1] + np.arange(probes)])
+    slots = np.arange(offsets[0], offsets[-1])
+    half = np.zeros((offsets[-1] + probes,) * 2)
+    half[0, dense] = sums["first"]
+    if len(slots):
+        half[0, slots] = sums["counts"]
+        half[np.ix_(slots, dense)] = sums["by_level"]
+    start = 0
+    for a, b in combinations(range(len(layout.levels)), 2):
+        block = half[offsets[a] : offsets[a + 1], offsets[b] : offsets[b + 1]]
+        block[:] = sums["pairs"][start : start + block.size].reshape(block.shape)
+        start += block.size
+    full = half + half.T
+    full[0, 0] = rows
+    full[np.ix_(dense, dense)] = sums["gram"]
+    full[slots, slots] = full[0, slots]
+    return Moments(rows, full / rows, layout)

@@ -1,0 +1,174 @@
+"""Least squares by blockwise QR, with a rank decision that does not depend on units."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drift_monitor.core.arrays import Codes, Indices, Mask, Matrix, Vector
+from drift_monitor.core.design.layout import Layout, dummy_slots, slot_offsets
+
+EPSILON = 2.0**-52
+EPSILON32 = 2.0**-23
+
+
+def _triangle(rows: Matrix) -> Matrix:
+    return np.asarray(np.linalg.qr(rows, mode="r"))
+
+
+@dataclass(frozen=True)
+class Factor:
+    """R of the QR factorisation of √w · [1, numerics − origin, dummies, y − origin]."""
+
+    root: Matrix
+    origin: Vector
+    rows: int
+
+    def about(self, origin: Vector) -> Matrix:
+        """Return R for another origin. Only its first row changes, so nothing is lost."""
+        root = self.root.copy()
+        root[0] += root[0, 0] * (self.origin - origin)
+        return root
+
+    def __add__(self, other: "Factor") -> "Factor":
+        stacked = np.vstack([self.root, other.about(self.origin)])
+        return Factor(_triangle(stacked), self.origin, self.rows + other.rows)
+
+
+def factor_rows(
+    numeric: Matrix, codes: Codes, y: Vector, weights: Vector, levels: Indices, *, intercept: bool
+) -> Factor:
+    """Factor one block of raw training rows about its own mean."""
+    n, k = numeric.shape
+    dummies = dummy_slots(levels, intercept=intercept)
+    origin = np.concatenate([[0], numeric.mean(axis=0), np.zeros(len(dummies)), [y.mean()]])
+    block = np.empty((n, len(origin)), order="F")
+    block[:, 0], block[:, 1 : 1 + k], block[:, -1] = 1, numeric, y
+    offsets = slot_offsets(levels)
+    owner = np.searchsorted(offsets, dummies, side="right") - 1
+    block[:, 1 + k : -1] = codes[:, owner] == dummies - offsets[owner]
+    block -= origin
+    block *= np.sqrt(weights)[:, None]
+    return Factor(_triangle(block), origin, n)
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The fit on the standard design Z, with weights scaled to mean 1.
+
+    Zᵀ W Z / n = V diag(s²) Vᵀ. The first ``rank`` columns of V span the range.
+    """
+
+    layout: Layout
+    root: Matrix
+    directions: Matrix
+    singular: Vector
+    rank: int
+    coefficients: Vector
+    mean_square: float
+    target_variance: float
+    mean_weight: float
+    #: The mean squared error that rounding alone could leave in an exact fit.
+    resolution: float
+
+
+def solve(
+    factor: Factor,
+    *,
+    levels: Indices,
+    intercept: bool,
+    lowest: Vector,
+    highest: Vector,
+    single: Mask,
+    tolerance: float,
+    deployed: Vector | None = None,
+) -> Solution:
+    """Solve for the minimum-norm coefficients of the standard design.
+
+    A direction v is null when its singular value is at most ``tolerance``, or at most the
+    rounding error of the columns along it, ‖v ∘ ε · rms / scale‖. ``single`` marks the numerics
+    that were rounded to float32. ``deployed`` raw coefficients replace the solution.
+    """
+    k, width = len(lowest), len(factor.origin)
+    numeric = slice(1, 1 + k)
+    root = np.zeros((width, width))
+    root[: len(factor.root)] = factor.root / factor.root[0, 0]
+    offset = root[0].copy()
+    mean = factor.origin + offset
+
+    constant = 1 + np.flatnonzero(is_constant(lowest, highest))
+    root[:, constant], mean[constant] = 0, lowest[constant - 1]
+    spread = np.linalg.norm(root[1:], axis=0)
+    size = np.hypot(mean, spread)
+    size[size == 0] = 1
+    scale = np.where(spread > 0, spread, size)
+
+    # Row 0 of R holds the means: clearing it centres the columns.
+    root[0] = mean
+    if intercept:
+        root[0, 1:-1] = 0
+        centre, unit = np.concatenate([[0], mean[1:-1]]), scale[:-1]
+    else:
+        root = _triangle(root[:, 1:])
+        centre, unit = np.zeros(width - 2), size[1:-1]
+    layout = Layout(intercept, mean[numeric], scale[numeric], levels, centre, unit)
+    design, target = root[:-1, :-1] / unit, root[:-1, -1]
+
+    precision = np.full(width, EPSILON)
+    precision[numeric][single] = EPSILON32
+    rounding = (precision * size)[-1 - len(unit) : -1] / unit
+    left, singular, right = np.linalg.svd(design)
+    floor = max(tolerance, len(unit) * EPSILON)
+    null = singular <= np.maximum(floor, np.linalg.norm(right * rounding, axis=1))
+    order, rank = np.argsort(null, kind="stable"), int(np.sum(~null))
+
+    if deployed is not None:
+        coefficients = layout.standard_coefficients(deployed)
+    elif null.any():
+        coefficients = right[~null].T @ (left[:, ~null].T @ target / singular[~null])
+    else:  # Back substitution keeps more digits than the singular vectors do.
+        coefficients = np.linalg.solve(design, target)
+    return Solution(
+        layout=layout,
+        root=design,
+        directions=right[order].T,
+        singular=singular[order],
+        rank=rank,
+        coefficients=coefficients,
+        mean_square=float(np.sum((target - design @ coefficients) ** 2) + root[-1, -1] ** 2),
+        target_variance=float(spread[-1] ** 2),
+        mean_weight=float(factor.root[0, 0] ** 2 / factor.rows),
+        resolution=max(float(1e-12 * size[-1]) ** 2, 1e-300),
+    )
+
+
+def gradient(
+    layout: Layout, raw: NDArray[np.longdouble], codes: Codes, residuals: Vector
+) -> NDArray[np.longdouble]:
+    """Return Σ e · basic coordinates, in extended precision. It is zero at the exact solution."""
+    precise = residuals.astype(np.longdouble)
+    total = np.zeros(layout.offsets[-1], dtype=np.longdouble)
+    total[0], total[layout.numeric] = precise.sum(), precise @ (raw - layout.centre) / layout.scale
+    np.add.at(total, codes + layout.offsets[:-1], precise[:, None])
+    return total
+
+
+def is_constant(lowest: Vector, highest: Vector) -> Mask:
+    """Return which columns vary by no more than float64 rounding."""
+    return highest - lowest <= 4 * EPSILON * np.maximum(np.abs(lowest), np.abs(highest))
+
+
+def to_single(values: Matrix) -> Matrix:
+    """Return the values as float32 would hold them."""
+    with np.errstate(over="ignore"):
+        return values.astype(np.float32).astype(np.float64)
+
+
+def precision_counts(numeric: Matrix) -> tuple[Indices, Indices]:
+    """Count, per column, the values that float32 cannot hold, and those it may have rounded.
+
+    A column was rounded to float32 if it has none of the first and some of the second.
+    Small whole numbers are exact in either type.
+    """
+    exact = (numeric == np.rint(numeric)) & (np.abs(numeric) <= 2**24)
+    return np.sum(numeric != to_single(numeric), axis=0), np.sum(~exact, axis=0)

@@ -1,0 +1,228 @@
+"""The features in which the noise model is linear. Training fixes them, and labels keep them.
+
+A row is first reduced to a few *inputs*: the numerics that matter, what each categorical that
+matters adds to the prediction, and the prediction itself. So the cost does not grow with the
+design's width, and a column that does not matter cannot move the noise model.
+Arrays here have one column per row of data.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from drift_monitor.core.arrays import Indices, Matrix, Vector
+from drift_monitor.core.design.geometry import Rows
+
+_MOST_COLUMNS = 16
+_MOST_LEVELS = 24
+_FEWEST_LEVEL_ROWS = 20
+#: A column matters if it adds this much of the MSE to the prediction's variance, or if the
+#: residuals follow it beyond this value of χ² on 3 degrees of freedom (chance: 1 in 2,400).
+INFLUENCE, _EVIDENCE = 0.001, 18
+#: Below this, and without such evidence, it may be there by chance: it is *faint*.
+_FAINT = 0.01
+_GRID = np.r_[0, 0.01, np.arange(2, 17) / 18, 0.99, 1]
+_KNOTS = slice(2, -1, 2)
+_TIE = 1e-9
+_FAR = 1e30
+
+#: Departure features of one group share a prior variance. Each input's hinges follow these.
+LINEAR, UNSEEN, INTERACTIONS, PREDICTION, HINGES = range(5)
+
+
+@dataclass(frozen=True)
+class Features:
+    """Some rows' features.
+
+    ``beyond`` is how much of each prediction is extrapolated, and ``remoteness`` the leverage of
+    its inputs over the largest in training. ``outside`` is how far each input has left
+    training's range.
+    """
+
+    departure: Matrix
+    variance: Matrix
+    beyond: Vector
+    remoteness: Vector
+    outside: Matrix
+
+
+@dataclass(frozen=True)
+class Basis:
+    """``columns`` are the design columns that matter, and ``levels`` (2, l) the categorical and
+    the code of each level that has a feature of its own. The first ``numerics`` inputs are numeric.
+    Outside training's range, a ``faint`` input is read as what the others predict of it.
+
+    ``centre`` and ``scale`` standardise the inputs, then centre the levels; ``whitener`` makes
+    them orthonormal. ``grid`` holds quantiles of each input and of the squared whitened length,
+    and ``ranks`` their standardised mid-ranks. ``linear_part`` of each bend is taken out of it.
+    """
+
+    columns: Indices
+    faint: Indices
+    levels: Indices
+    centre: Vector
+    scale: Vector
+    whitener: Matrix
+    grid: Matrix
+    ranks: Matrix
+    linear_part: Matrix
+    numerics: int
+
+    @cached_property
+    def _knots(self) -> tuple[Indices, Vector]:
+        """The input and the position of each hinge: distinct interior ninths."""
+        knots, before = self.grid[:-1, _KNOTS], self.grid[:-1, :-3:2]
+        distinct = (knots > before + _TIE) & (knots < self.grid[:-1, -1:] - _TIE)
+        distinct[self.numerics : -1] = False
+        return np.nonzero(distinct)[0], knots[distinct]
+
+    @cached_property
+    def groups(self) -> Indices:
+        """The group of each departure feature."""
+        inputs, count = self._knots[0], len(self.columns)
+        sizes = [1 + len(self.whitener), 1, count]
+        hinges = np.where(inputs == count, PREDICTION, HINGES + inputs)
+        return np.concatenate([np.repeat([LINEAR, UNSEEN, INTERACTIONS], sizes), hinges])
+
+    @cached_property
+    def _bend_scale(self) -> Vector:
+        """Gives the interactions, the prediction's hinges and all other hinges equal weight."""
+        groups = self.groups[self.groups >= INTERACTIONS]
+        shared_by = np.bincount(groups)[groups] * np.where(groups >= HINGES, len(self.columns), 1)
+        return np.asarray(shared_by**-0.5)
+
+    @cached_property
+    def _faint_residuals(self) -> Matrix:
+        """The functions that give each faint input less its regression on all the others."""
+        own = self.whitener[:, self.faint]
+        return np.asarray((own / np.maximum(np.sum(own**2, axis=0), _TIE)).T @ self.whitener)
+
+    def features(self, rows: Rows) -> Features:
+        """Return the features of some rows."""
+        geometry = rows.geometry
+        outside = rows.numeric - rows.numeric.clip(geometry.low, geometry.high)
+        beyond = (outside @ geometry.slopes).clip(-_FAR * self.scale[-1], _FAR * self.scale[-1])
+        values, count = self._values(rows), len(self.scale)
+        inputs, levels = values[:count], values[count:]
+        faint, grid = inputs[self.faint], self.grid[self.faint]
+        strayed = (faint < grid[:, :1] - _TIE) | (faint > grid[:, -1:] + _TIE)
+        inputs[self.faint] -= strayed * (self._faint_residuals @ values)
+        departure, width = np.empty((len(self.groups), len(beyond))), 1 + len(self.whitener)
+        linear, unseen, bends = departure[:width], departure[width], departure[width + 1 :]
+        linear[0], linear[1:] = 1, self.whitener @ values
+        unseen[:] = np.any(rows.codes == geometry.layout.levels, axis=1)
+        held = np.vstack([inputs[:-1], inputs[-1] - beyond / self.scale[-1]])
+        held.clip(self.grid[:-1, :1], self.grid[:-1, -1:], out=held)
+        self._bends(held, out=bends)
+        bends -= self.linear_part @ linear
+        ranked = [*inputs, np.einsum("ij,ij->j", linear, linear)]
+        ranks = np.array([*map(np.interp, ranked, self.grid, self.ranks)])
+        # Doubling a feature makes its prior four times as wide.
+        wide = 2 * np.vstack([ranks[-2:], levels, unseen])
+        variance = np.vstack([linear[0], ranks[:-2], (ranks**2 - 1) / 2, wide])
+        return Features(departure, variance, beyond, ranked[-1] / self.grid[-1, -1], inputs - held)
+
+    def continued(self, coefficients: Vector, features: Features) -> Vector:
+        """Return what the bends add to a departure by going on beyond training's range."""
+        slopes = -coefficients[self.groups >= INTERACTIONS] @ self.linear_part[:, 1:]
+        return np.asarray((slopes @ self.whitener[:, : len(self.scale)]) @ features.outside)
+
+    def _values(self, rows: Rows) -> Matrix:
+        values = _raw_values(rows, self.columns, self.levels)
+        values -= self.centre[:, None]
+        values[: len(self.scale)] /= self.scale[:, None]
+        return values.clip(-_FAR, _FAR, out=values)
+
+    def _bends(self, held: Matrix, out: Matrix) -> None:
+        """Write products with the prediction, and hinges, of inputs held to training's range."""
+        source, knots = self._knots
+        np.multiply(held[:-1], held[-1], out=out[: len(self.columns)])
+        hinges = held.take(source, axis=0, out=out[len(self.columns) :], mode="clip")
+        hinges -= knots[:, None]
+        np.abs(hinges, out=hinges)
+        out *= self._bend_scale[:, None]
+
+
+def learn_basis(rows: Rows, residuals: Vector) -> Basis:
+    """Choose the inputs, and record their distribution, from a sample of training rows."""
+    (columns, faint), levels = _columns_that_matter(rows, residuals), _common_levels(rows)
+    values, count = _raw_values(rows, columns, levels), len(columns) + 1
+    centre, spread = values.mean(axis=1), values[:count].std(axis=1)
+    scale = np.where(spread > 1e-12 * np.abs(centre[:count]), spread, np.abs(centre[:count]) + 1)
+    numerics, empty = int(np.sum(columns < rows.numeric.shape[1])), np.zeros((0, 0))
+    basis = Basis(columns, faint, levels, centre, scale, empty, empty, empty, empty, numerics)
+
+    values, size = basis._values(rows), len(residuals)
+    least = max(0.05, _FAINT * rows.geometry.training_mse / scale[-1] ** 2)
+    whitener = _whitener(values @ values.T / size, count - 1, least)
+    linear = np.vstack([np.ones(size), whitener @ values])
+    ordered = np.sort(np.vstack([values[:count], np.sum(linear**2, axis=0)]), axis=1)
+    grid = ordered[:, np.rint(_GRID * (size - 1)).astype(np.intp)]
+    ranks = np.array([*map(_mid_ranks, ordered, grid)])
+    basis = replace(basis, whitener=whitener, grid=grid, ranks=ranks)
+    bends = np.empty((len(basis._bend_scale), size))
+    basis._bends(values[:count], out=bends)
+    return replace(basis, linear_part=bends @ linear.T / size)
+
+
+def _whitener(covariance: Matrix, prediction: int, least: float) -> Matrix:
+    """Return W with W C Wᵀ = I, for the inputs and levels.
+
+    The prediction counts only if it adds a variance of ``least`` to the others. Less than that
+    comes from the columns that do not matter, and whitening would magnify them.
+    """
+    others = np.arange(len(covariance)) != prediction
+    variances, directions = np.linalg.eigh(covariance * np.outer(others, others))
+    whitener = (directions[:, variances > 1e-8] / np.sqrt(variances[variances > 1e-8])).T
+    own = ~others - (whitener @ covariance[prediction]) @ whitener
+    added = own @ covariance @ own
+    return np.vstack([whitener, own / np.sqrt(added)]) if added > least else whitener
+
+
+def _column_values(rows: Rows, columns: Indices) -> list[Vector]:
+    numerics, effects = rows.numeric.shape[1], rows.geometry.level_effects
+    return [
+        rows.numeric[:, j] if j < numerics else effects[j - numerics][rows.codes[:, j - numerics]]
+        for j in columns.tolist()
+    ]
+
+
+def _raw_values(rows: Rows, columns: Indices, levels: Indices) -> Matrix:
+    indicators = rows.codes.T[levels[0]] == levels[1, :, None]
+    return np.vstack([*_column_values(rows, columns), rows.prediction, indicators])
+
+
+def _mid_ranks(ordered: Vector, values: Vector) -> Vector:
+    """Return mid-ranks among ``ordered``, at mean 0 and variance 1. Rounding breaks no tie."""
+    twice = np.searchsorted(ordered, values - _TIE) + np.searchsorted(ordered, values + _TIE)
+    return np.asarray((twice / len(ordered) - 1) * 3**0.5)
+
+
+def _standardised(values: Matrix) -> Matrix:
+    centred = values - values.mean(axis=-1, keepdims=True)
+    return np.asarray(centred / np.maximum(centred.std(axis=-1, keepdims=True), _TIE))
+
+
+def _columns_that_matter(rows: Rows, residuals: Vector) -> tuple[Indices, Indices]:
+    """Return columns that move the prediction, or bend or scale the residuals, and the faint."""
+    influence = rows.geometry.influence / rows.geometry.training_mse
+    values = np.array(_column_values(rows, np.arange(len(influence)))).reshape(-1, len(residuals))
+    slope = _standardised(_standardised(values).clip(-2, 2))
+    bend, size = _standardised(slope**2), _standardised(np.abs(residuals))
+    scores = np.array([bend @ _standardised(residuals), bend @ size, slope @ size])
+    evidence = np.sum(scores**2, axis=0) / len(residuals)
+    best = np.argsort(-(evidence / len(residuals) + np.minimum(influence, 1) / 20), kind="stable")
+    matters = (influence > INFLUENCE) | (evidence > _EVIDENCE)
+    columns = np.sort(best[matters[best]][:_MOST_COLUMNS])
+    return columns, np.flatnonzero(((influence < _FAINT) & (evidence <= _EVIDENCE))[columns])
+
+
+def _common_levels(rows: Rows) -> Indices:
+    found = [
+        (-count, column, code)
+        for column, codes in enumerate(rows.codes.T)
+        for code, count in enumerate(np.bincount(codes).tolist())
+        if _FEWEST_LEVEL_ROWS <= count < len(codes)
+    ]
+    return np.array(sorted(found)[:_MOST_LEVELS], dtype=np.intp).reshape(-1, 3).T[1:]

@@ -1,0 +1,111 @@
+"""Which columns the rise of a projected error comes from.
+
+Estimation error is a quadratic form in Ω*, and is split exactly. For noise and departure,
+training records *responses*: how their mean changes when one numeric is shifted, or all rows take
+one level. A batch's means, spreads and level shares are then read off those responses.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from drift_monitor.core.arrays import Codes, Matrix, Vector
+from drift_monitor.core.design.geometry import Geometry, Rows
+from drift_monitor.core.design.moments import Moments
+from drift_monitor.core.noise.basis import INFLUENCE
+from drift_monitor.core.noise.model import (
+    DEPARTURE,
+    ESTIMATION,
+    NOISE,
+    UNKNOWN,
+    NoiseModel,
+    modelled,
+    unseen_level_errors,
+)
+
+#: In training standard deviations.
+_SHIFTS = np.array([-4, -2, -1, 0, 1, 2, 4.0])
+_TRIAL_ROWS = 48
+
+
+def with_responses(noise: NoiseModel, training: Rows) -> NoiseModel:
+    """Return the model with its responses, measured on a few training rows."""
+    geometry, basis = training.geometry, noise.basis
+    chosen = np.linspace(0, len(training.codes) - 1, _TRIAL_ROWS).astype(np.intp)
+    numeric, codes = training.numeric[chosen], training.codes[chosen]
+
+    def errors(numerics: list[Matrix], codings: list[Codes]) -> Vector:
+        features = basis.features(geometry.rows(np.vstack(numerics), np.vstack(codings)))
+        totals = modelled(geometry, noise, features).parts.sum(axis=0)
+        return np.asarray(totals.reshape(-1, _TRIAL_ROWS).mean(axis=1))
+
+    responses = np.zeros((basis.numerics, len(_SHIFTS)))
+    for response, column in zip(responses, basis.columns, strict=False):
+        step = np.arange(numeric.shape[1]) == column
+        response[:] = errors([numeric + shift * step for shift in _SHIFTS], [codes] * len(_SHIFTS))
+    places = np.arange(codes.shape[1])
+    codings = [codes, *(np.where(places == column, code, codes) for column, code in basis.levels.T)]
+    usual, *by_level = errors([numeric] * len(codings), codings)
+    return replace(noise, responses=responses - usual, level_responses=np.array(by_level) - usual)
+
+
+def blame(
+    geometry: Geometry,
+    noise: NoiseModel,
+    parts: Vector,
+    taught: float,
+    batch: Moments,
+    training: Moments,
+) -> Vector:
+    """Return each column's part of the rise, and lastly the part that labels ``taught``.
+
+    All are in units of the training MSE. What no response explains is shared among the columns
+    that matter, by how unusual each is given the others.
+    """
+    layout, moved = geometry.layout, batch.mean - training.mean
+    excess = batch.covariance + np.outer(moved, moved) - training.covariance
+
+    def by_column(functions: Matrix) -> Vector:
+        """Split the growth of the functions' mean square."""
+        terms = np.einsum("ij,ij->i", excess @ functions, functions)
+        return np.fmin(np.fmax(np.bincount(layout.owners[1:], terms[1:]), 0), 1e200)
+
+    unusual, unseen = by_column(geometry.whitener), np.zeros(len(geometry.influence))
+    unseen_shares = batch.mean[layout.offsets[1:] - 1]
+    unseen[len(geometry.low) :] = unseen_shares * unseen_level_errors(geometry, noise)
+    unknown = unseen + _shared(parts[UNKNOWN] - unseen.sum(), by_column(geometry.null_functions))
+    usual = 0 if geometry.held_out else noise.unlabelled * geometry.rank / geometry.n
+    estimation = _shared(parts[ESTIMATION] - usual, unusual)
+
+    rise = max(float(parts[NOISE] + parts[DEPARTURE]) + usual - 1, 0)
+    taught = min(max(taught, 0), rise)
+    rise -= taught
+    responses = _responses(geometry, noise, batch, moved)
+    explained = min(rise, float(responses.sum()))
+    matters = geometry.influence > INFLUENCE * geometry.training_mse
+    matters[noise.basis.columns] = True
+    rest = _shared(rise - explained, unusual * matters)
+    shares = unknown + estimation + _shared(explained, responses) + rest
+    if not (shares.any() or taught):
+        shares = _shared(float(parts.sum()) - 1, unusual)
+    return np.append(shares, taught)
+
+
+def _shared(total: float, weights: Vector) -> Vector:
+    return max(total, 0) * (weights / weights.sum()) if weights.any() else weights
+
+
+def _responses(geometry: Geometry, noise: NoiseModel, batch: Moments, moved: Vector) -> Vector:
+    """Return what each column's own change would add, leaving out what chance explains."""
+    basis, found = noise.basis, np.zeros(len(geometry.influence))
+    numerics, chance = basis.columns[: basis.numerics], 2 / np.sqrt(batch.rows)
+    shifts = moved[1 + numerics] - moved[1 + numerics].clip(-chance, chance)
+    wider = np.sqrt(np.maximum(batch.spread[1 + numerics] ** 2 - 1 - 2 * chance, 0))
+    points = (shifts + np.array([wider, -wider])).clip(-1e30, 1e30).T
+    for column, at, response in zip(numerics, points, noise.responses, strict=True):
+        growth = np.maximum(np.abs(at) / _SHIFTS[-1], 1) ** 2
+        found[column] = np.mean(np.interp(at, _SHIFTS, response) * growth)
+    columns, codes = basis.levels
+    changes = moved[geometry.layout.offsets[columns] + codes] * noise.level_responses
+    np.add.at(found, len(geometry.low) + columns, changes)
+    return np.maximum(found, 0)

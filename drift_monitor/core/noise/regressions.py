@@ -1,0 +1,131 @@
+"""Two regressions that keep sums and not rows, so that they can go on learning.
+
+Features have one column per row of data. ``keep`` is the weight left to all earlier rows.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from drift_monitor.core.arrays import Indices, Matrix, Vector
+from drift_monitor.core.noise.basis import HINGES
+
+_EVIDENCE_STEPS = 8
+_NEWTON_STEPS = 12
+_VARIANCE_PENALTY = 100.0
+_LARGEST_LOG = 150
+
+
+@dataclass(frozen=True)
+class Departure:
+    """A Bayesian ridge regression of residuals e on features F: the part of e that x explains.
+
+    ``gram``, ``cross`` and ``squares`` are FFᵀ, Fe and eᵀe, with ``freedom`` degrees of freedom.
+    ``prior`` is each coefficient's prior variance, and ``noise`` the variance left unexplained.
+    """
+
+    gram: Matrix
+    cross: Vector
+    squares: float
+    freedom: float
+    prior: Vector
+    noise: float
+
+    @classmethod
+    def blank(cls, width: int) -> "Departure":
+        """Return the regression that has seen no row."""
+        return cls(np.zeros((width, width)), np.zeros(width), 0.0, 0.0, np.ones(width), 1.0)
+
+    @cached_property
+    def _posterior(self) -> tuple[Vector, Matrix]:
+        """The coefficients' mean, and R with RᵀR their covariance."""
+        spread = np.sqrt(self.prior)
+        scaled = self.gram * np.outer(spread, spread) / self.noise
+        # The second term keeps the matrix positive when one far row dwarfs all the others.
+        scaled[np.diag_indices_from(scaled)] += 1 + 1e-12 * np.diag(scaled)
+        root = np.linalg.inv(np.linalg.cholesky(scaled)) * spread
+        return root.T @ (root @ self.cross) / self.noise, root
+
+    @property
+    def coefficients(self) -> Vector:
+        """The posterior mean of the coefficients."""
+        return self._posterior[0]
+
+    def predict(self, features: Matrix) -> tuple[Vector, Vector]:
+        """Return the posterior mean and variance of the departure at each row."""
+        mean, root = self._posterior
+        spread = root @ features
+        return mean @ features, np.einsum("ij,ij->j", spread, spread)
+
+    def updated(
+        self, features: Matrix, residuals: Vector, groups: Indices, *, freedom: float, keep: float
+    ) -> "Departure":
+        """Add rows, and choose each group's prior variance by MacKay's evidence updates."""
+        gram = keep * self.gram + features @ features.T
+        cross = keep * self.cross + features @ residuals
+        squares = keep * self.squares + float(residuals @ residuals)
+        freedom += keep * self.freedom
+        noise = max(squares / max(freedom, 1), 1.0)
+        fit = Departure(gram, cross, squares, freedom, np.full(len(groups), 0.1 * noise), noise)
+        for _ in range(_EVIDENCE_STEPS):
+            mean, root = fit._posterior
+            used = np.bincount(groups, 1 - np.sum(root**2, axis=0) / fit.prior).clip(1e-9)
+            size = np.bincount(groups, mean**2)
+            # Each column's hinges borrow one degree of freedom from those of all the columns.
+            size[HINGES:] += size[HINGES:].sum() / max(used[HINGES:].sum(), 1e-9)
+            left = squares - mean @ (2 * cross - gram @ mean)
+            unexplained = max(float(left) / max(freedom - used.sum(), 1), 1e-4 * noise)
+            used[HINGES:] += 1
+            prior = (size / used).clip(1e-8 * noise, 1e3 * noise)[groups]
+            fit = Departure(gram, cross, squares, freedom, prior, unexplained)
+        return fit
+
+
+@dataclass(frozen=True)
+class Variance:
+    """A gamma regression of squared residuals t: log E[t] is linear in the features F.
+
+    ``gram`` is FFᵀ, which is also the Fisher information. The first feature is the constant.
+    """
+
+    coefficients: Vector
+    gram: Matrix
+
+    @classmethod
+    def blank(cls, width: int, level: float) -> "Variance":
+        """Return the regression that has seen no row, and predicts ``level``."""
+        return cls(np.r_[np.log(level), np.zeros(width - 1)], np.zeros((width, width)))
+
+    @property
+    def rows(self) -> float:
+        """The number of rows that are still remembered."""
+        return float(self.gram[0, 0])
+
+    def predict(self, features: Matrix) -> Vector:
+        """Return the variance at each row."""
+        return np.asarray(np.exp((self.coefficients @ features).clip(-_LARGEST_LOG, _LARGEST_LOG)))
+
+    def updated(self, features: Matrix, squares: Vector, *, keep: float) -> "Variance":
+        """Minimise Σ (t / v + log v), with the earlier rows and a ridge as a quadratic prior."""
+        penalty = np.diag(np.r_[0, np.full(len(features) - 1, _VARIANCE_PENALTY)])
+        prior, gram = keep * self.gram + penalty, keep * self.gram + features @ features.T
+        inverse = np.linalg.inv(gram + penalty)
+
+        def loss(change: Vector) -> tuple[float, Vector]:
+            variance = Variance(self.coefficients + change, gram).predict(features)
+            ratios = squares / variance
+            return float(np.sum(ratios + np.log(variance)) + change @ prior @ change / 2), ratios
+
+        change = np.zeros(len(features))
+        best, ratios = loss(change)
+        for _ in range(_NEWTON_STEPS):
+            step = inverse @ (features @ (ratios - 1) - prior @ change)
+            length = float(np.abs(step @ features).max())
+            if length < 1e-3:
+                break
+            step *= min(1, 2 / length)
+            while (trial := loss(change + step))[0] > best + 1e-9 * abs(best) and step.any():
+                step /= 2
+            change, (best, ratios) = change + step, trial
+        return Variance(self.coefficients + change, gram)

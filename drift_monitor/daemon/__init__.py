@@ -1,0 +1,1 @@
+"""Running monitors on a schedule."""

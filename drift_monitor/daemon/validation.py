@@ -1,0 +1,74 @@
+"""Try everything that a configuration names, and record nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from functools import partial
+
+from drift_monitor.daemon.config.model import Config
+from drift_monitor.daemon.outcome import Check
+from drift_monitor.daemon.schedule import next_tick
+from drift_monitor.daemon.worker import BATCHES, LABELS, Worker, usable
+from drift_monitor.monitor import Monitor
+from drift_monitor.monitor.delivery import targets
+from drift_monitor.storage.tracking.baselines import resolve_baseline
+from drift_monitor.storage.tracking.store import Store
+
+
+def validate(
+    config: Config, *, tracking_uri: str | None = None, send_test: bool = False
+) -> list[Check]:
+    """Reach the store, each baseline and each source. With `send_test`, alert each target."""
+    uri = tracking_uri or config.tracking_uri
+    workers = [Worker(settings, config, uri) for settings in config.monitors]
+
+    def reach_store() -> str:
+        store = Store(uri)
+        store.require_atomic_claims()
+        store.ping()
+        return store.label
+
+    checks = [_try(workers[0], None, "store", reach_store)]
+    for worker in workers:
+        checks += _check_monitor(worker, uri, reachable=checks[0].ok, send_test=send_test)
+    return checks
+
+
+def _check_monitor(
+    worker: Worker, uri: str | None, *, reachable: bool, send_test: bool
+) -> Iterator[Check]:
+    settings = worker.settings
+    columns: dict[str, list[str]] = {BATCHES: [], LABELS: []}
+
+    def find_baseline() -> str:
+        # The worker's own monitor would switch to a followed alias, which is a write.
+        stored = Monitor(settings.name, uri, load_model=settings.load_model)
+        source = settings.follow or stored.baseline()
+        baseline = usable(resolve_baseline(source, uri, load_model=settings.load_model))
+        features = baseline.schema.names
+        columns[BATCHES] = features + ([settings.segments] if settings.segments else [])
+        columns[LABELS] = [*features, baseline.target]
+        return f"{len(features)} features, fitted on {baseline.rows:,} rows"
+
+    if reachable:
+        yield _try(worker, worker.name, "baseline", find_baseline)
+    for topic, source in worker.sources.items():
+        yield _try(worker, worker.name, topic, partial(source.describe, columns[topic]))
+    due = next_tick(settings.schedule, datetime.now(UTC), worker.zone).astimezone(worker.zone)
+    yield Check(worker.name, "schedule", True, f"next tick {due:%a %Y-%m-%d %H:%M:%S %Z}")
+    if send_test:
+        for target, ok in targets.send_test(settings.alerts, worker.name):
+            message = "took a test alert" if ok else "did not take the test alert"
+            yield Check(worker.name, target, ok, message, None if ok else "store")
+    else:
+        for checked in targets.check_urls(settings.alerts):
+            yield Check(worker.name, checked.label, True, "a valid URL; nothing was sent")
+
+
+def _try(worker: Worker, monitor: str | None, subject: str, attempt: Callable[[], str]) -> Check:
+    try:
+        return Check(monitor, subject, True, worker.redact(attempt()))
+    except Exception as error:
+        kind, message = worker.explain(error)
+        return Check(monitor, subject, False, message, kind)

@@ -1,0 +1,201 @@
+"""One monitor's tick: read its sources, notice silence, and deliver what is owed."""
+
+from __future__ import annotations
+
+import logging
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from drift_monitor.analysis.baseline import Baseline
+from drift_monitor.daemon.config.model import Config, FileSettings, MonitorSettings, SqlSettings
+from drift_monitor.daemon.config.secrets import Redactor
+from drift_monitor.daemon.outcome import Failure, Kind
+from drift_monitor.errors import InputError, StoreError
+from drift_monitor.monitor import IngestResult, LabelResult, Monitor, StalePosition
+from drift_monitor.sources.feed import Feed, Source, SourceError
+from drift_monitor.sources.files.source import FileSource
+from drift_monitor.sources.sql.source import SqlSource
+
+log = logging.getLogger("drift_monitor")
+
+OnResult = Callable[[str, IngestResult | LabelResult], None]
+#: What alerts and `validate` call a monitor's two sources.
+BATCHES, LABELS = "source", "label source"
+
+
+@dataclass
+class Vitals:
+    """How a worker is doing. Only its own thread writes here; times are seconds since 1970."""
+
+    ticks: int = 0
+    failed_ticks: int = 0
+    skipped: int = 0
+    tick_seconds: float = 0.0
+    last_success: float | None = None
+    #: What the last tick could not do.
+    failures: list[Failure] = field(default_factory=list)
+    #: When the running tick last got somewhere, by the monotonic clock. None between ticks.
+    progress: float | None = None
+    #: When the worker last became unable to use its monitor, by the monotonic clock.
+    cut_off_since: float | None = None
+    deliveries_owed: int = 0
+
+    @property
+    def failing(self) -> bool:
+        """Tell whether the last tick left work undone. A skipped file does not count."""
+        return any(failure.kind != "skipped" for failure in self.failures)
+
+
+class Worker:
+    """A configured monitor with its sources. Its methods log failures and do not raise them."""
+
+    def __init__(
+        self,
+        settings: MonitorSettings,
+        config: Config,
+        tracking_uri: str | None = None,
+        on_result: OnResult | None = None,
+    ) -> None:
+        self.settings = settings
+        self.name = settings.name
+        self.zone = settings.timezone or config.timezone
+        self.redact = Redactor(config, tracking_uri)
+        self.monitor = Monitor(
+            settings.name,
+            tracking_uri or config.tracking_uri,
+            window=settings.window,
+            thresholds=settings.thresholds,
+            segments=settings.segments,
+            max_segments=settings.max_segments,
+            alerts=settings.alerts,
+            remind_after=settings.remind_after,
+            dashboard_url=config.dashboard_url,
+            follow=settings.follow,
+            load_model=settings.load_model,
+        )
+        self.sources = {BATCHES: _source(settings.source, settings, self.zone)}
+        if settings.labels:
+            self.sources[LABELS] = _source(settings.labels, settings, self.zone)
+        self.vitals = Vitals()
+        self.stopping = False
+        self._on_result = on_result
+        self._failures: list[Failure] = []
+
+    @property
+    def stuck(self) -> bool:
+        """Tell whether a tick has got nowhere for longer than the monitor's `timeout`."""
+        since = self.vitals.progress
+        limit = self.settings.timeout.total_seconds()
+        return since is not None and time.monotonic() - since > limit
+
+    def tick(self, *, wait: bool = False) -> list[Failure]:
+        """Do everything that is due. With `wait`, also wait for the alerts to be sent."""
+        vitals, started = self.vitals, time.monotonic()
+        vitals.progress, self._failures = started, []
+        try:
+            with self.monitor.deferred():
+                baseline = usable(self.monitor.baseline())
+                for topic, source in self.sources.items():
+                    self._read(topic, source, baseline)
+                if self.settings.no_data_after and not self.stopping:
+                    self.monitor.check_silence(self.settings.no_data_after)
+            vitals.deliveries_owed = self.monitor.flush(wait=wait)
+            cut_off_since = None
+        except Exception as error:
+            self._fail(*self.explain(error))
+            cut_off_since = vitals.cut_off_since or started
+        if vitals.failing and all(failure.kind == "skipped" for failure in self._failures):
+            log.info("%s: working again.", self.name)
+        vitals.failures, vitals.tick_seconds = self._failures, time.monotonic() - started
+        vitals.cut_off_since = cut_off_since
+        vitals.failed_ticks += vitals.failing
+        vitals.last_success = vitals.last_success if vitals.failing else time.time()
+        vitals.ticks, vitals.progress = vitals.ticks + 1, None
+        return self._failures
+
+    def deliver(self, *, wait: bool = False) -> None:
+        """Between ticks, send reminders and try again the alerts that a target refused."""
+        self.vitals.progress = time.monotonic()
+        try:
+            self.vitals.deliveries_owed = self.monitor.flush(wait=wait)
+        except Exception as error:
+            log.warning("%s: %s", self.name, self.explain(error)[1])
+        self.vitals.progress = None
+
+    def explain(self, error: Exception) -> tuple[Kind, str]:
+        """Return an error's kind, and its message without secrets."""
+        message = str(error)
+        if not isinstance(error, InputError | StoreError):
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            message = (
+                f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}: {error}"
+            )
+        return "input" if isinstance(error, InputError) else "store", self.redact(message)
+
+    def _read(self, topic: str, source: Source, baseline: Baseline) -> None:
+        feed = Feed(
+            self.monitor,
+            baseline,
+            labels=topic == LABELS,
+            redact=self.redact,
+            on_result=self._recorded,
+            on_skip=lambda message: self._fail("skipped", message),
+            should_stop=self._should_stop,
+        )
+        problem = None
+        try:
+            # Another worker has these rows in hand. Should it die, the next tick goes on.
+            with suppress(StalePosition):
+                source.read(feed)
+        except Exception as error:
+            if isinstance(error, StoreError) and not isinstance(error, SourceError):
+                raise
+            kind, problem = self.explain(error)
+            self._fail(kind, problem)
+        feed.report_rest()
+        if problem or not self.stopping:
+            self.monitor.set_condition(topic, problem)
+
+    def _should_stop(self) -> bool:
+        # Sources ask between pieces of work, so the question is itself a sign of life.
+        self.vitals.progress = time.monotonic()
+        return self.stopping
+
+    def _recorded(self, result: IngestResult | LabelResult) -> None:
+        try:
+            if self._on_result:
+                self._on_result(self.name, result)
+        except OSError as error:  # A closed pipe or a full log disk is no fault of the source.
+            log.warning("%s: a result was recorded, but not printed: %s", self.name, error)
+
+    def _fail(self, kind: Kind, message: str) -> None:
+        failure = Failure(self.name, kind, message)
+        self._failures.append(failure)
+        self.vitals.skipped += kind == "skipped"
+        if failure not in self.vitals.failures:  # An outage is one line, not one for each tick.
+            level = logging.WARNING if kind == "skipped" else logging.ERROR
+            log.log(level, "%s: %s", self.name, message)
+
+
+def usable(baseline: Baseline) -> Baseline:
+    """Refuse a baseline that can read no rows, for which every file would take the blame."""
+    if baseline.needs_model:
+        raise InputError(
+            "The baseline needs its model to read rows. Register the model in MLflow, and set "
+            "'follow: models:/NAME@ALIAS' and 'load_model: true'."
+        )
+    return baseline
+
+
+def _source(source: FileSettings | SqlSettings, monitor: MonitorSettings, zone: ZoneInfo) -> Source:
+    if source.split and "timezone" not in source.split.model_fields_set:
+        split = source.split.model_copy(update={"timezone": zone})
+        source = source.model_copy(update={"split": split})
+    if isinstance(source, SqlSettings):
+        return SqlSource(source)
+    return FileSource(source, conditions=str(monitor.segments))

@@ -1,0 +1,1 @@
+"""Deciding each kind of commit."""

@@ -1,0 +1,281 @@
+"""Deciding the commit for a batch, or for its retraction."""
+
+from __future__ import annotations
+
+import posixpath
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from drift_monitor.analysis.assessment import LEVELS, Assessment, Finding, Thresholds, worst
+from drift_monitor.analysis.baseline import Baseline
+from drift_monitor.analysis.scan.segments import Segments
+from drift_monitor.analysis.scan.summary import Summary
+from drift_monitor.errors import InputError
+from drift_monitor.monitor.files.positions import File, FileSet, whole_files
+from drift_monitor.monitor.results import (
+    IngestResult,
+    assess_sums,
+    batch_of,
+    ingest_result,
+    segments_of,
+    worst_status,
+)
+from drift_monitor.plumbing.archive import checksum
+from drift_monitor.plumbing.redaction import scrub
+from drift_monitor.policy import alerts
+from drift_monitor.policy.messages import batch_alert
+from drift_monitor.storage.dashboard import batch_metrics, status_metrics
+from drift_monitor.storage.ledger.commits import Commit, digest
+from drift_monitor.storage.ledger.index import key
+from drift_monitor.storage.ledger.replica import Draft
+from drift_monitor.storage.ledger.state import Facts, State
+from drift_monitor.storage.ledger.totals import merge
+from drift_monitor.tables import Table, open_table
+
+#: How far back small batches look for enough rows.
+MAX_RECENT = 200
+#: A segment's name comes from the rows, and is cut to this many characters.
+MAX_SEGMENT_NAME = 200
+
+
+def lookback(facts: Facts) -> int:
+    """Return how many earlier batches a small one may be pooled with."""
+    return min(MAX_RECENT, int(2 * Thresholds(**facts.thresholds).min_rows))
+
+
+def likeness(assessment: Assessment, baseline: Baseline) -> int:
+    """Return a key that a batch shares with the same rows, labelled and in any order."""
+    figures = assessment.rows, assessment.rows_used, f"{assessment.ols.leverage or 0:.8e}"
+    return key("likeness", (baseline.geometry_id, figures))
+
+
+def _total(sums: Summary | Segments) -> Summary:
+    return sums.total if isinstance(sums, Segments) else sums
+
+
+def _fingerprint(summary: Summary) -> str:
+    """Hash what the rows' order does not change: counts, extremes and the sums' first digits."""
+    exact, size = {}, 0.0
+    for name, array in summary.sums.items():
+        if name.startswith("noise/"):
+            continue
+        if array.dtype.kind != "f" or name in ("lowest", "highest"):
+            exact[name] = array + 0  # Adding turns −0.0 into 0.0.
+        else:
+            size += float(np.abs(array).ravel() @ np.linspace(1, 2, array.size))
+    return checksum({"size": f"{size:.8e}"}, exact)[:32]
+
+
+class Batch:
+    """Rows on their way into a monitor. They are read once, however many races are lost."""
+
+    def __init__(
+        self,
+        data: Any,
+        batch_id: str | None,
+        timestamp: float | None,
+        origin: str | None,
+        fingerprint: str | None,
+        *,
+        positioned: bool,
+    ) -> None:
+        self._timestamp = timestamp
+        self._named = batch_id is not None
+        self._table: Table | None = None
+        self._sums: Summary | Segments | None = None
+        self._summed_for: object = None
+        self._file: File | FileSet | None = None
+        #: The batches that hold the start of a file, or of a folder's files, that has grown.
+        self._follows: list[Commit] = []
+        if isinstance(data, Summary | Segments):
+            self._sums = data
+            self._content = fingerprint or _fingerprint(_total(data))
+        else:
+            self._table = table = open_table(data)
+            if origin is None and not positioned:
+                self._file = whole_files(table, fingerprint, labels=False)
+            fingerprint = self._file.fingerprint if self._file else fingerprint
+            self._content = fingerprint or table.fingerprint()
+            origin = origin or table.location
+        self._origin = origin and scrub(origin, origin)
+        label = posixpath.basename(self._origin or "")[-100:] or "table"
+        self._id = batch_id or f"{label}@{digest(repr((origin, self._content)).encode())[:16]}"
+
+    def decide(self, draft: Draft, baseline: Baseline) -> IngestResult:
+        """Fill in the batch's commit, unless the ledger has the batch already."""
+        state, facts = draft.state, draft.facts
+        if earlier := self._earlier(state):
+            return _duplicate(draft, baseline, earlier)
+        summary, segments = self._summarize(draft, baseline)
+        if self._follows and not summary.rows:  # The file has gained only blank lines.
+            return _duplicate(draft, baseline, self._follows[-1])
+
+        thresholds = Thresholds(**facts.thresholds)
+        batch = baseline.assess(summary, thresholds, recent=_recent(state, facts, summary))
+        keys = [key("batch_id", self._id), likeness(batch, baseline)]
+        if (twin := state.find(key("content", self._content))) is None:
+            keys.append(key("content", self._content))
+        elif summary.rows:
+            batch = batch.with_findings(_repeated(twin))
+        parts = baseline.assess_segments(segments, thresholds) if segments is not None else []
+        parts = [replace(part, segment=part.segment[:MAX_SEGMENT_NAME]) for part in parts]
+        window, total = assess_sums(
+            baseline,
+            facts,
+            merge([state.sums.latest(facts.window - 1), summary]),
+            merge([state.sums.total, summary]),
+        )
+        assert window is not None
+        assert total is not None
+
+        status = worst_status(batch.status, *(worst(part.assessment.findings) for part in parts))
+        alerting = facts.alerting_batches + (LEVELS[status] == LEVELS["alert"])
+        timestamp = draft.now if self._timestamp is None else self._timestamp
+        draft.change(steps=facts.steps + 1, alerting_batches=alerting, heard=draft.now)
+        draft.payload = summary.to_bytes()
+        draft.extend("keys", keys)
+        draft.record |= {
+            "kind": "batch",
+            "batch_id": self._id,
+            "content": self._content,
+            "origin": self._origin,
+            "timestamp": timestamp,
+            "status": status,
+            "model_version": facts.model_version,
+            "judged_by": [facts.baseline, facts.labels],
+            "assessment": batch.to_dict(),
+            "segments": [[part.segment, part.assessment.to_dict()] for part in parts],
+            "likeness": keys[1],
+            "step": facts.steps + 1,
+            "chart_time": timestamp,
+            "metrics": batch_metrics(batch, window, total)
+            | status_metrics(status, alerting, facts.baselines),
+        }
+        if self._file is not None:
+            self._file.record(draft)
+        arrived = [f"Batch {self._id} has arrived."]
+        alerts.update(
+            draft, alerts.compose(alerts.SILENCE, "ok", "data is arriving again", arrived)
+        )
+        alerts.update(draft, batch_alert(draft.record, batch, parts), data_time=timestamp)
+        return ingest_result(draft.record, window, total, duplicate=False)
+
+    def _earlier(self, state: State) -> Commit | None:
+        """Return the commit that has counted these rows, if any has."""
+        earlier = state.find(key("batch_id", self._id))
+        if earlier is None:
+            return None if self._named or self._file is None else self._file.counted_in(state)
+        if earlier.record["content"] == self._content or self._replays(earlier):
+            return earlier
+        raise InputError(
+            f"Batch {self._id!r} was ingested on {alerts.when(earlier.record['recorded'])} with "
+            "other content. Give these rows another batch id, or retract that batch first."
+        )
+
+    def _replays(self, earlier: Commit) -> bool:
+        """Tell whether a ready summary may be an earlier batch, met by another baseline since."""
+        if self._table is not None or self._sums is None:
+            return False
+        new, old = _total(self._sums), earlier.summary
+        # Sums in other coordinates have only their rows in common.
+        return new.geometry_id != old.geometry_id and new.rows == old.rows
+
+    def _summarize(self, draft: Draft, baseline: Baseline) -> tuple[Summary, Segments | None]:
+        table, facts = self._table, draft.facts
+        if self._file is not None and not self._named:
+            table, self._follows = self._file.new_rows(draft.state)
+        start = [commit.seq for commit in self._follows]
+        wanted = baseline.geometry_id, facts.segments, facts.max_segments, start
+        if table is not None and self._summed_for != wanted:
+            self._summed_for = wanted
+            if facts.segments is None:
+                self._sums = baseline.summarize(table)
+            else:
+                self._sums = baseline.summarize_segments(table, facts.segments, facts.max_segments)
+        sums = self._sums
+        assert sums is not None
+        summary = _total(sums)
+        if summary.geometry_id != baseline.geometry_id:
+            raise InputError(
+                "This summary was made with another baseline than the monitor's. "
+                "Summarise the rows again with monitor.baseline()."
+            )
+        if not isinstance(sums, Segments) or facts.segments is None:
+            return summary, None
+        if len(sums.parts) > facts.max_segments + 1:  # One more holds all the other values.
+            raise InputError(
+                f"The summary has {len(sums.parts)} segments, and the monitor keeps at most "
+                f"{facts.max_segments}. Summarise with max_segments={facts.max_segments}."
+            )
+        return summary, sums
+
+
+def _duplicate(draft: Draft, baseline: Baseline, earlier: Commit) -> IngestResult:
+    sums, facts = draft.state.sums, draft.facts
+    judged = assess_sums(baseline, facts, sums.latest(facts.window), sums.total)
+    return ingest_result(earlier.record, *judged, duplicate=True)
+
+
+def _recent(state: State, facts: Facts, summary: Summary) -> Summary | None:
+    """Pool a batch that has too few rows with as few of those before it as make enough."""
+    enough, pooled = Thresholds(**facts.thresholds).min_rows, summary
+    if not 0 < summary.rows_used < enough:
+        return None
+    for commit in islice(state.sums.newest_first(), lookback(facts)):
+        pooled = pooled + commit.summary
+        if pooled.rows_used >= enough:
+            return pooled
+    return None
+
+
+def _repeated(twin: Commit) -> Finding:
+    message = (
+        f"This batch has the same content as batch {twin.record['batch_id']!r}. "
+        "Check whether the job that produces it is stuck."
+    )
+    return Finding("repeated_batch", "warning", [], message)
+
+
+def find_batch(state: State, batch_id: str) -> Commit:
+    """Return the commit of a batch that has not been retracted."""
+    batch = state.find(key("batch_id", batch_id))
+    if batch is None:
+        raise InputError(
+            f"There is no batch {batch_id!r}: it was never ingested, or is already retracted. "
+            "The monitor's history lists the ids."
+        )
+    return batch
+
+
+def retract(draft: Draft, batch_id: str) -> None:
+    """Fill in the commit that takes a batch out of every sum, and frees its id and content."""
+    state = draft.state
+    batch = find_batch(state, batch_id)
+    record = batch.record
+    own = [key("batch_id", batch_id), key("content", record["content"]), record["likeness"]]
+    draft.extend("forget", (one for one in own if state.index.find(one) == batch.seq))
+    draft.record |= {
+        "kind": "retraction",
+        "retracts": batch.seq,
+        "batch_id": batch_id,
+        "step": record["step"],
+        "chart_time": record["timestamp"],
+        "metrics": {"history/retracted": 1},
+    }
+    # Adding up now means that a commit that could not be applied is never written.
+    latest = next(state.sums.without(batch.seq).newest_first(), None)
+    was_latest = batch.seq in state.sums and (latest is None or latest.seq < batch.seq)
+    time = min(record["timestamp"], record["recorded"])
+    if was_latest or time == draft.facts.bad_times.get(alerts.BATCHES):
+        preface = f"Batch {batch_id} was retracted."
+        draft.change(bad_times=draft.facts.bad_times | {alerts.BATCHES: 0})
+        if latest is None:
+            alert = alerts.compose(alerts.BATCHES, "ok", "the batch was retracted", [preface])
+            alerts.update(draft, alert)
+        else:
+            now = latest.record
+            alert = batch_alert(now, batch_of(now), segments_of(now), preface)
+            alerts.update(draft, alert, data_time=now["timestamp"])

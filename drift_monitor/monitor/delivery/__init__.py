@@ -1,0 +1,1 @@
+"""Sending a monitor's alerts."""

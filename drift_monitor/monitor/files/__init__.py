@@ -1,0 +1,1 @@
+"""How much of a file has been counted."""

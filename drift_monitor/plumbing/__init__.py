@@ -1,0 +1,1 @@
+"""What any program needs: safe files and archives, threads, and text without secrets."""

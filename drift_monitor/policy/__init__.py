@@ -1,0 +1,1 @@
+"""What decides a monitor's status and messages: pure functions, with no store or clock."""

@@ -1,0 +1,1 @@
+"""Where a scheduled monitor's rows come from."""

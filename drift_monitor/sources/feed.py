@@ -1,0 +1,126 @@
+"""What a source sees of its monitor during one tick."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from drift_monitor.analysis.baseline import Baseline
+from drift_monitor.errors import StoreError
+from drift_monitor.monitor import (
+    IngestResult,
+    LabelResult,
+    Monitor,
+    Position,
+    StalePosition,
+)
+from drift_monitor.tables import Table
+
+#: A wrong glob can match thousands of bad files. Past this many in a tick, they share one alert.
+_MAX_REPORTS = 5
+
+
+class SourceError(StoreError):
+    """A source cannot be reached. The store may be fine, so it can record that."""
+
+
+class Source(Protocol):
+    """Somewhere that rows arrive."""
+
+    def read(self, feed: Feed) -> None:
+        """Record what is new. Raise `StalePosition` if another worker got there first."""
+
+    def describe(self, columns: list[str]) -> str:
+        """Reach the source, check that it has `columns`, and say what it holds."""
+
+
+def check_columns(table: Table, columns: list[str]) -> None:
+    """Raise InputError if the table lacks one of the columns."""
+    if columns:
+        next(table.batches(list(dict.fromkeys(columns))), None)
+
+
+@dataclass
+class Feed:
+    """Takes a source's rows to the monitor, as batches or as labels."""
+
+    monitor: Monitor
+    baseline: Baseline
+    labels: bool
+    redact: Callable[[str], str]
+    on_result: Callable[[IngestResult | LabelResult], None]
+    on_skip: Callable[[str], None]
+    should_stop: Callable[[], bool]
+    _reported: int = 0
+    _seen: list[str] = field(default_factory=list)
+    _held_back: dict[str, str] = field(default_factory=dict)
+
+    def key(self, name: str) -> str:
+        """Return a key of this feed's own: one file may give both batches and labels."""
+        return f"labels:{name}" if self.labels else name
+
+    def position(self, name: str) -> Position:
+        """Return how far `name` has been read."""
+        return self.monitor.position(self.key(name))
+
+    def reread(self, position: Position, value: Any) -> Position:
+        """Return a position that this worker has just moved to `value`, ready to move again."""
+        position = self.monitor.position(position.key)
+        if position.value != value:
+            raise StalePosition(position.key)
+        return position
+
+    def record(
+        self,
+        table: Table,
+        *,
+        origin: str,
+        position: Sequence[Position],
+        timestamp: float | None = None,
+        arrived: float | None = None,
+        fingerprint: str | None = None,
+        seen: Sequence[str] = (),
+        confirm: Callable[[], None] | None = None,
+    ) -> IngestResult | LabelResult:
+        """Commit rows with the source's new position. `arrived` stands in for a `timestamp`."""
+        result: IngestResult | LabelResult
+        if self.labels:
+            result = self.monitor.add_labels(
+                table, timestamp=timestamp, seen=seen, position=position, confirm=confirm
+            )
+        else:
+            result = self.monitor.ingest(
+                table,
+                timestamp=timestamp or (arrived and min(arrived, time.time())) or None,
+                origin=origin,
+                fingerprint=fingerprint,
+                seen=seen,
+                position=position,
+                confirm=confirm,
+            )
+        self.on_result(result)
+        return result
+
+    def report(self, name: str, message: str, seen: Sequence[str] = ()) -> None:
+        """Warn once for each `name`, over all ticks and workers. Only then is `seen` committed."""
+        self._seen += seen
+        key, message = self.key(f"problem:{name}"), self.redact(message)
+        if not self.monitor.unseen([key]):
+            return
+        if self._reported >= _MAX_REPORTS:
+            self._held_back[key] = message
+            self.on_skip(message)
+        elif self.monitor.report_problem(key, message):
+            self._reported += 1
+            self.on_skip(message)
+
+    def report_rest(self) -> None:
+        """Send one warning for the problems that `report` held back."""
+        keys, messages = list(self._held_back), list(self._held_back.values())
+        if keys:
+            others = f"\n{len(keys) - 1:,} more files were skipped. The log names each."
+            self.monitor.report_problem(keys[0], messages[0] + (others if keys[1:] else ""))
+        if keys or self._seen:
+            self.monitor.mark(seen=[*keys, *self._seen])

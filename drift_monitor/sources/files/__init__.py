@@ -1,0 +1,1 @@
+"""A source of files, local or at a URL."""

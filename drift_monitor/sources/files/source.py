@@ -1,0 +1,130 @@
+"""A source of files: find the new and changed ones, and let no bad one hold up the rest."""
+
+from __future__ import annotations
+
+import logging
+import re
+from typing import NamedTuple
+
+from drift_monitor.daemon.config.model import FileSettings
+from drift_monitor.errors import InputError, StoreError
+from drift_monitor.monitor import StalePosition
+from drift_monitor.sources.feed import Feed, SourceError, check_columns
+from drift_monitor.sources.files.listing import (
+    Folder,
+    Stamp,
+    open_folder,
+    partition_time,
+)
+from drift_monitor.sources.files.reading import FileReading, Unfinished, open_file
+from drift_monitor.tables.formats.hive import partitions
+from drift_monitor.tables.formats.locations import absolute
+
+log = logging.getLogger("drift_monitor")
+
+
+class _Found(NamedTuple):
+    folder: Folder
+    path: str
+    stamp: Stamp
+
+
+class FileSource:
+    """One batch for each new file and for what a file has gained, oldest first.
+
+    A bad file is tried again when it changes, and when the baseline, the read options or the
+    caller's `conditions` do, since the fault may have been theirs.
+    """
+
+    def __init__(self, settings: FileSettings, conditions: str) -> None:
+        self._settings = settings
+        self._conditions = f"{settings.read!r}:{settings.split!r}:{conditions}"
+        self._waiting: set[str] = set()
+        #: For each pattern, a hash of the path and stamp of each file that needs no reading.
+        self._settled: dict[str, set[int]] = {}
+        self._connection: object = None
+
+    def describe(self, columns: list[str]) -> str:
+        """List the files, and check that the newest one has `columns`."""
+        listings = map(self._list, self._settings.files)
+        listed = (_Found(folder, *file) for folder, files in listings for file in files.items())
+        found = [file for file in listed if file.folder.wanted(file.path)]
+        if not found:
+            return "no files match yet"
+        folder, path, _ = max(found, key=_order)
+        times = [self._settings.split.column] if self._settings.split else []
+        check_columns(open_file(folder, path, self._settings), columns + times)
+        return f"{len(found):,} file{'s' * (len(found) > 1)}; the newest is {path}"
+
+    def read(self, feed: Feed) -> None:
+        """Record the rows that are new."""
+        new = self._unseen(feed)
+        refused = f":refused:{feed.baseline.geometry_id}:{self._conditions}"
+        untried = feed.monitor.unseen([key + refused for key in new]) if new else []
+        waited, self._waiting = self._waiting, set()
+        for key in sorted((k.removesuffix(refused) for k in untried), key=lambda k: _order(new[k])):
+            if feed.should_stop():
+                return
+            folder, path, _ = new[key]
+            if not self._read_file(feed, folder, path, key, key + refused):
+                self._waiting.add(path)
+                if path not in waited and not feed.should_stop():
+                    log.info("%s: waiting for the rest of %s.", feed.monitor.name, path)
+
+    def _unseen(self, feed: Feed) -> dict[str, _Found]:
+        """Return the files that the ledger has not seen as they are now, by their keys."""
+        if (connection := feed.monitor.connection) is not self._connection:
+            self._connection, self._settled = connection, {}
+        new, prefix = {}, feed.key("listed:")
+        for pattern in self._settings.files:
+            folder, files = self._list(pattern)
+            paths = {f"{prefix}{path}:{a}:{b}:{c}": path for path, (a, b, c) in files.items()}
+            for key in feed.monitor.unseen(list(paths)):
+                if folder.wanted(path := paths[key]):
+                    new[key] = _Found(folder, path, files.pop(path))
+            self._settled.setdefault(pattern, set()).update(map(hash, files.items()))
+        return new
+
+    def _read_file(self, feed: Feed, folder: Folder, path: str, seen: str, refused: str) -> bool:
+        """Return False if the file is still being written."""
+        location, version = absolute(folder.url(path)), None
+        try:
+            reading = FileReading(feed, self._settings, folder, path, seen)
+            try:
+                reading.run()
+            finally:
+                version = reading.position.version
+        except Unfinished:
+            return False
+        except (StalePosition, FileNotFoundError):
+            pass  # Another worker has it, or it has been moved on.
+        except (StoreError, ConnectionError, TimeoutError):
+            raise
+        except Exception as error:
+            # Whatever else went wrong may pass, so such a file is tried on every tick.
+            bad = isinstance(error, InputError)
+            cause = str(error) if bad else f"{location} cannot be read: {error!r}."
+            feed.report(
+                f"{location}:{version}:{cause}",
+                f"{cause.rstrip('.')}. The file was skipped, and will be tried again"
+                f"{' when it changes' * bad}.",
+                seen=[refused] * bad,
+            )
+        return True
+
+    def _list(self, pattern: str) -> tuple[Folder, dict[str, Stamp]]:
+        try:
+            folder = open_folder(pattern, self._settings.storage_options)
+            return folder, folder.files(self._settled.get(pattern, ()))
+        except InputError:
+            raise
+        except Exception as error:  # Each of fsspec's back ends has errors of its own.
+            cause = str(error) or type(error).__name__
+            raise SourceError(f"Cannot list the files: {cause}") from None
+
+
+def _order(file: _Found) -> tuple[float, list[str | int]]:
+    """Sort by time, and within a second by name, with part-2 before part-10."""
+    when = partition_time(partitions(file.path)) or file.stamp[0] // 10**9
+    parts = re.split(r"([0-9]+)", file.path)
+    return when, [int(part) if index % 2 else part for index, part in enumerate(parts)]

@@ -1,0 +1,1 @@
+"""A monitor's records in MLflow."""

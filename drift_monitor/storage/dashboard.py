@@ -1,0 +1,108 @@
+"""The dashboard run: a step for each batch, the report, and links that open them."""
+
+from __future__ import annotations
+
+import shlex
+import shutil
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from drift_monitor.analysis.assessment import LEVELS, Assessment
+from drift_monitor.storage.ledger.commits import Commit
+from drift_monitor.storage.tracking.home import Home
+from drift_monitor.storage.tracking.store import LOCAL_UI, Store
+
+#: Charted errors stop at this many times the training MSE, and an unbounded one is drawn there:
+#: MLflow draws infinity as a gap, so the worst batch would look like a missing one.
+CEILING = 1000.0
+STATUS_TAG = "drift_monitor.status"
+REPORT = "report.html"
+CHARTS_PAGE, REPORT_PAGE = "model-metrics", f"artifacts/{REPORT}"
+
+
+def charted(values: dict[str, float | None], unit: float) -> dict[str, float]:
+    """Drop what is unknown, and cap the rest at CEILING times ``unit``."""
+    return {k: min(v, CEILING * (unit or 1)) for k, v in values.items() if v is not None}
+
+
+def batch_metrics(batch: Assessment, window: Assessment, total: Assessment) -> dict[str, float]:
+    """Return a batch's points. The UI groups charts by what comes before the slash."""
+    ols, unbounded = batch.ols, float("inf") if batch.ols.unbounded else None
+    low, high = batch.interval or (None, None)
+    errors = {
+        "error/projected_mse": batch.projected_mse,
+        "range/interval_low": low,
+        "range/interval_high": high,
+        "range/training_mse": batch.training_mse,
+        "ols/gaussian_mse": unbounded or ols.gaussian_mse,
+        "ols/estimation_error": unbounded or ols.estimation_error,
+        "ols/bounded_mse": ols.bounded_mse,
+    }
+    if batch.parts is not None:
+        errors |= {f"parts/{name}": value for name, value in vars(batch.parts).items()}
+    ratios = {
+        "error/error_ratio": batch.error_ratio,
+        "error/window_error_ratio": window.error_ratio,
+        "error/total_error_ratio": total.error_ratio,
+    }
+    return {
+        **charted(errors, batch.training_mse),
+        **charted(ratios, 1),
+        **charted({"ols/leverage": ols.leverage}, batch.rank.training),
+        "ols/unbounded": float(ols.unbounded),
+        "rank/training": batch.rank.training,
+        "rank/production": batch.rank.production,
+        "rank/missing_directions": len(batch.missing_directions),
+        "rows/read": batch.rows,
+        "rows/used": batch.rows_used,
+    }
+
+
+def status_metrics(status: str, alert_count: int, baselines: int) -> dict[str, float]:
+    """Return the verdict's points. Charts sample 320 steps, so only a count shows every alert."""
+    return {
+        "alerts/status": LEVELS[status],
+        "alerts/count": alert_count,
+        "history/baseline": baselines,
+    }
+
+
+def publish_metrics(home: Home, commits: Iterable[Commit], status: str) -> None:
+    """Chart the commits' stored points. Equal points collapse, so repeating this adds nothing."""
+    with home.store.calling("update the dashboard") as client:
+        from mlflow.entities import Metric, RunTag
+
+        metrics = [
+            Metric(name, float(value), round(record["chart_time"] * 1000), record["step"])
+            for record in (commit.record for commit in commits)
+            for name, value in record.get("metrics", {}).items()
+        ]
+        run_id, tags = home.dashboard.run_id, [RunTag(STATUS_TAG, status)]
+        try:
+            client.log_batch(run_id, metrics, tags=tags, synchronous=True)
+        except Exception:
+            # Say so if the run was deleted. Otherwise two workers' first writes may have collided.
+            home.store.live_run(run_id)
+            client.log_batch(run_id, metrics, tags=tags, synchronous=True)
+
+
+def run_url(home: Home, page: str, base: str | None = None) -> str:
+    """Link to a page of the dashboard run. A link to its experiment would open no chart."""
+    base = base or (home.store.label if home.store.is_server else LOCAL_UI)
+    run = home.dashboard
+    path = f"experiments/{run.experiment_id}/runs/{run.run_id}/{page}"
+    # Without the query, the UI surrounds the page with its menus for language models.
+    return f"{base.rstrip('/')}/#/{path}?workflowType=machine_learning"
+
+
+def ui_command(store: Store) -> str | None:
+    """Return the command that serves the dashboard of a store that is not itself a server."""
+    if store.is_server:
+        return None
+    # After pipx, or with an environment that is not activated, `mlflow` is not on the PATH.
+    found = shutil.which("mlflow")
+    is_ours = found is not None and Path(found).parent == Path(sys.executable).parent
+    program = ["mlflow"] if is_ours else [sys.executable, "-m", "mlflow"]
+    uri = store.uri if store.database else store.label
+    return shlex.join([*program, "ui", "--workers", "1", "--backend-store-uri", uri])

@@ -1,0 +1,1 @@
+"""The append-only list of commits, and what they add up to."""

@@ -1,0 +1,178 @@
+"""The ledger: an append-only list of commits that any number of workers share.
+
+A commit is an immutable artifact named by its hash, plus one param that gives it its number.
+Params are write-once, so of two workers that reach for a number exactly one gets it. Each run
+holds a page of commits and names the next run, so that nothing is ever listed or searched.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import threading
+from collections import OrderedDict
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from drift_monitor.analysis.scan.summary import Summary
+from drift_monitor.errors import InputError, StoreError
+from drift_monitor.plumbing.archive import pack, unpack
+from drift_monitor.storage.tracking.home import Home, link_run
+from drift_monitor.storage.tracking.store import Folder, PurgedRun
+
+#: Commits in each ledger run. Part of the stored format.
+PAGE = 100
+NEXT = "next"
+KINDS = ("baseline", "batch", "labels", "retraction", "event", "mark")
+#: How many runs' params are kept in memory: a window reaches over three at most.
+KEPT_PAGES = 4
+
+
+class Rewound(StoreError):
+    """The store no longer has commits that it had, as after a restore from a backup."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"The ledger of {name!r} has gone back in time. Try again.")
+
+
+def digest(content: bytes) -> str:
+    """Return the checksum by which a stored file is named."""
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
+@dataclass(frozen=True)
+class Commit:
+    """One entry. ``payload`` is a batch's summary, a baseline, or labels' noise model."""
+
+    seq: int
+    record: dict[str, Any]
+    payload: bytes = b""
+
+    @property
+    def kind(self) -> str:
+        return str(self.record["kind"])
+
+    @cached_property
+    def summary(self) -> Summary:
+        return Summary.from_bytes(self.payload)
+
+    def to_bytes(self) -> bytes:
+        return pack("commit", self.record, {"payload": np.frombuffer(self.payload, np.uint8)})
+
+
+@dataclass
+class _Page:
+    params: dict[str, str]
+    folder: Folder
+
+
+class Ledger:
+    """Reads and appends commits. ``runs`` lists the ledger runs found so far, oldest first."""
+
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self.runs = [home.first_run]
+        #: How many commits are kept in memory.
+        self.capacity = 64
+        self._pages: OrderedDict[int, _Page] = OrderedDict()
+        self._commits: OrderedDict[int, Commit] = OrderedDict()
+        self._lock = threading.RLock()
+
+    @cached_property
+    def cache(self) -> Folder:
+        """Where things derived from the commits are kept. Any of them can be made again."""
+        return self._page(0).folder
+
+    def _page(self, number: int, *, fresh: bool = False) -> _Page:
+        with self._lock:
+            page = self._pages.get(number)
+            if page is None or fresh:
+                run = self.home.store.live_run(self.runs[number])
+                if page and not page.params.items() <= run.data.params.items():
+                    raise Rewound(self.home.name)
+                page = _Page(run.data.params, page.folder if page else self.home.folder(run.info))
+            self._pages[number] = page
+            self._pages.move_to_end(number)
+            if len(self._pages) > KEPT_PAGES:
+                self._pages.popitem(last=False)
+            return page
+
+    def resume(self, runs: list[str], seq: int, entry: str) -> bool:
+        """Skip ahead along ``runs``, provided that the store has ``entry`` as commit ``seq``."""
+        with self._lock:
+            known = self.runs
+            self.runs = max(known, runs[: seq // PAGE + 1], key=len)
+            with suppress(PurgedRun):
+                if self.entry(seq) == entry:
+                    return True
+            self.runs = known
+            self._pages.clear()
+            return False
+
+    def length(self, at_least: int = 0) -> int:
+        """Ask the store how many commits there are now."""
+        with self._lock:
+            while NEXT in (params := self._page(len(self.runs) - 1, fresh=True).params):
+                self.runs.append(params[NEXT])
+            length = (len(self.runs) - 1) * PAGE + sum(key.isdecimal() for key in params)
+        if length < at_least:
+            raise Rewound(self.home.name)
+        return length
+
+    def entry(self, seq: int) -> str | None:
+        """Return the param of commit ``seq``: its kind and its checksum."""
+        number, key = seq // PAGE, f"{seq:08}"
+        return self._page(number).params.get(key) or self._page(number, fresh=True).params.get(key)
+
+    def read(self, seq: int) -> Commit:
+        """Return a commit, after verifying its checksum."""
+        with self._lock:
+            known = seq in self._commits
+            return self._keep(self._commits.pop(seq) if known else self._download(seq))
+
+    def _keep(self, commit: Commit) -> Commit:
+        self._commits[commit.seq] = commit
+        if len(self._commits) > self.capacity:
+            self._commits.popitem(last=False)
+        return commit
+
+    def _download(self, seq: int) -> Commit:
+        kind, _, checksum = (self.entry(seq) or "").partition(" ")
+        path = f"commits/{seq:08}-{checksum}.npz"
+        folder = self._page(seq // PAGE).folder
+        where = f"Artifact {folder.label}/{path} of monitor {self.home.name!r}"
+        content = folder.read(path)
+        if content is None or digest(content) != checksum:
+            raise StoreError(
+                f"{where} is {'missing' if content is None else 'damaged'}. Restore it from a "
+                "backup, give this worker access to it, or start a monitor with another name."
+            )
+        if kind not in KINDS:
+            raise StoreError(f"{where} comes from a newer release. Upgrade drift-monitor.")
+        try:
+            record, arrays = unpack("commit", content)
+        except InputError as error:
+            raise StoreError(f"{where} cannot be read. {error}") from None
+        return Commit(seq, record, arrays["payload"].tobytes())
+
+    def append(self, commit: Commit) -> bool:
+        """Write a commit. Return False, having changed nothing, if its number is taken."""
+        number, key = commit.seq // PAGE, f"{commit.seq:08}"
+        store = self.home.store
+        store.require_atomic_claims()
+        with self._lock:
+            if number == len(self.runs):
+                last, experiment = self.runs[-1], self.home.experiment_id
+                self.runs.append(link_run(store, experiment, last, NEXT, commit.seq))
+            page, content = self._page(number), commit.to_bytes()
+            checksum = digest(content)
+            page.folder.write(f"commits/{key}-{checksum}.npz", content, durable=True)
+            entry = f"{commit.kind} {checksum}"
+            page.params[key] = store.claim(self.runs[number], key, entry)
+            if page.params[key] != entry:
+                return False
+            self._keep(commit)
+            return True

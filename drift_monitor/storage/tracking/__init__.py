@@ -1,0 +1,1 @@
+"""MLflow itself: the connection, experiments, artifacts and the model registry."""

@@ -1,0 +1,1 @@
+"""Runs of rows as matrices of numbers and codes."""

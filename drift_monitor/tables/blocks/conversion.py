@@ -1,0 +1,249 @@
+"""The one path from any table to blocks of numbers and codes, converted on all cores."""
+
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from drift_monitor.core.arrays import Codes, Matrix, Vector
+from drift_monitor.plumbing.parallel import one_blas_thread, ordered_map
+from drift_monitor.tables.blocks.copying import copy_slab, slabs
+from drift_monitor.tables.blocks.to_frame import to_frame
+from drift_monitor.tables.cells import arrays
+from drift_monitor.tables.cells.faults import CellError
+from drift_monitor.tables.cells.levels import Encoder, to_keys
+from drift_monitor.tables.cells.numbers import NOT_A_NUMBER, to_booleans, to_numbers
+from drift_monitor.tables.cells.times import to_seconds
+from drift_monitor.tables.limits import MAX_UNSEEN_NAMES
+from drift_monitor.tables.names import quote
+from drift_monitor.tables.schema.columns import Column, Schema
+from drift_monitor.tables.table import Chunk, Request, Table
+from drift_monitor.tables.text import totals
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Result = TypeVar("Result")
+
+# A block of this many numbers stays in the cache, and is large beside its fixed cost in Python.
+_BLOCK_CELLS = 640_000
+
+
+@dataclass
+class Block:
+    """Some consecutive rows, in the order of a schema's numeric and categorical columns."""
+
+    start: int
+    """The index of the first row among the table's data rows."""
+    numeric: Matrix
+    """Column-major, NaN for null. It may be overwritten, but not kept: its memory is reused."""
+    codes: Codes
+    """Column-major positions of levels: -1 for null, and the number of levels for an unseen one."""
+    unseen: dict[str, dict[str, int]] = field(default_factory=dict)
+    """For each column, the rows of its most frequent unseen levels."""
+    numbers: dict[str, Vector] = field(default_factory=dict)
+    keys: dict[str, pa.Array] = field(default_factory=dict)
+    _frame: "Callable[[], pd.DataFrame] | None" = field(default=None, repr=False)
+
+    def frame(self) -> "pd.DataFrame":
+        """Return the feature columns with their values, as a user's own model expects them."""
+        if self._frame is None:
+            raise RuntimeError("A block has values only if map_blocks got keep_values=True.")
+        return self._frame()
+
+
+def map_blocks(
+    table: Table,
+    schema: Schema,
+    work: Callable[[Block], Result],
+    *,
+    numbers: Sequence[str] = (),
+    keys: Sequence[str] = (),
+    rows: int | None = None,
+    keep_values: bool = False,
+    verbatim_keys: bool = False,
+) -> Generator[Result, None, None]:
+    """Yield `work(block)` for each block of `rows` rows, in row order, working on all cores.
+
+    `numbers` and `keys` name further columns to read as numbers and as text. In keys, the text
+    "7.0" becomes "7" unless they are `verbatim_keys`. Blocks are cut at the same rows whatever
+    the table's format. A table without rows yields nothing.
+    """
+    converter = _Converter(table, schema, numbers, keys, keep_values, verbatim_keys)
+    fitting = _BLOCK_CELLS // max(len(schema.columns), 1) // 1_024 * 1_024
+    size = rows or min(max(fitting, 2_048), 32_768)
+
+    def run(job: tuple[int, list[_Span]]) -> tuple[totals.Totals, int, Result]:
+        block = converter.block(*job)
+        sums = totals.Totals([*block.numbers.values(), *block.numeric.T[: totals.COLUMNS]])
+        return sums, len(block.numeric), work(block)
+
+    chunks = table.read(converter.request)
+    jobs = _cut(map(converter.prepare, chunks), size)
+    so_far = None
+    try:
+        for sums, count, result in ordered_map(run, jobs, during=one_blas_thread):
+            so_far = sums.follow(so_far)
+            if table.options.progress is not None:
+                table.options.progress(count)
+            yield result
+        if so_far is not None and (row := so_far.total_row()) is not None:
+            problem = f"this is a totals row: it holds the sums of the others. {totals.ADVICE}"
+            raise CellError(row, problem, [*numbers, *converter.numeric_names][0])
+    except CellError as cell:
+        raise table.error(cell) from None
+    finally:
+        chunks.close()
+
+
+@dataclass
+class _Prepared:
+    """A chunk whose numeric features are sorted into plain memory and what needs converting."""
+
+    chunk: Chunk
+    slabs: list[tuple[int, NDArray[Any]]]
+    others: list[int]
+
+
+_Span = tuple[_Prepared, int, int]
+
+
+def _cut(chunks: Iterable[_Prepared], size: int) -> Iterator[tuple[int, list[_Span]]]:
+    """Yield each block's first row, and the parts of chunks that it consists of."""
+    spans: list[_Span] = []
+    start = held = 0
+    for prepared in chunks:
+        low = 0
+        while low < prepared.chunk.rows:
+            high = min(low + size - held, prepared.chunk.rows)
+            spans.append((prepared, low, high))
+            held, low = held + high - low, high
+            if held == size:
+                yield start, spans
+                spans, start, held = [], start + size, 0
+    if spans:
+        yield start, spans
+
+
+class _Converter:
+    """Makes the blocks of one pass over a table."""
+
+    def __init__(
+        self,
+        table: Table,
+        schema: Schema,
+        numbers: Sequence[str],
+        keys: Sequence[str],
+        keep_values: bool,
+        verbatim_keys: bool,
+    ) -> None:
+        self.schema, self.numbers, self.keys = schema, numbers, keys
+        self.keep_values, self.verbatim_keys = keep_values, verbatim_keys
+        self.numeric_names = [column.name for column in schema.numeric]
+        self.encoders = [Encoder(column) for column in schema.categorical]
+        self.orders = {
+            c.name: cache(partial(table.day_first, c.name))
+            for c in schema.numeric
+            if c.kind == "timestamp"
+        }
+        names = list(dict.fromkeys([*schema.names, *numbers, *keys]))
+        self.position = {name: position for position, name in enumerate(names)}
+        special = {column.name for column in schema.columns if column.kind != "numeric"}
+        self.request = Request(
+            names,
+            features=len(schema.columns),
+            numbers=set(names) - special - set(keys),
+            categories={column.name for column in schema.categorical},
+            levels=[level for column in schema.categorical for level in column.levels],
+        )
+        self.local = threading.local()
+
+    def prepare(self, chunk: Chunk) -> _Prepared:
+        plain = [self._plain(column, chunk) for column in self.schema.numeric]
+        others = [index for index, values in enumerate(plain) if values is None]
+        return _Prepared(chunk, slabs(plain), others)
+
+    def _plain(self, column: Column, chunk: Chunk) -> NDArray[Any] | None:
+        values = chunk.columns[self.position[column.name]]
+        if isinstance(values, np.ndarray):
+            is_flag = column.kind == "boolean" and values.dtype.kind == "b"
+            return values if column.kind == "numeric" or is_flag else None
+        if column.kind == "numeric" and arrays.is_number(values.type) and not values.null_count:
+            return arrays.view(values)
+        return None
+
+    def block(self, start: int, spans: list[_Span]) -> Block:
+        rows = sum(high - low for _, low, high in spans)
+        codes = np.empty((rows, len(self.encoders)), np.int32, order="F")
+        block = Block(start, self._buffer(rows), codes)
+        block.numbers = {name: np.empty(rows) for name in self.numbers}
+        unseen: dict[str, Counter[str]] = defaultdict(Counter)
+        texts: dict[str, list[pa.Array]] = defaultdict(list)
+        offset = 0
+        for span in spans:
+            self._fill(block, offset, span, unseen, texts)
+            offset += span[2] - span[1]
+        block.unseen = {n: dict(c.most_common(MAX_UNSEEN_NAMES)) for n, c in unseen.items() if c}
+        block.keys = {name: arrays.whole(pa.chunked_array(texts[name])) for name in self.keys}
+        if self.keep_values:
+            block._frame = partial(to_frame, self.schema, block.numeric.copy(), codes.copy(), texts)
+        return block
+
+    def _buffer(self, rows: int) -> Matrix:
+        width = len(self.numeric_names)
+        memory = getattr(self.local, "memory", None)
+        if memory is None or len(memory) < rows * width:
+            memory = self.local.memory = np.empty(rows * width)
+        return memory[: rows * width].reshape(width, rows).T
+
+    def _advised(self, problem: str, name: str) -> str:
+        """Add to a cell's fault what only its column can tell."""
+        if problem.casefold().startswith(quote(name).casefold()):
+            return f"{problem} If this row repeats the header, as in joined files, remove it."
+        if problem.endswith(NOT_A_NUMBER) and name in self.numeric_names:
+            return f"{problem} If the column is a category, fit with categorical= (--categorical)."
+        return problem
+
+    def _fill(
+        self,
+        block: Block,
+        offset: int,
+        span: _Span,
+        unseen: dict[str, Counter[str]],
+        texts: dict[str, list[pa.Array]],
+    ) -> None:
+        prepared, low, high = span
+        here, notation = slice(offset, offset + high - low), prepared.chunk.notation
+        for index, slab in prepared.slabs:
+            copy_slab(block.numeric[here, index : index + slab.shape[1]], slab[low:high])
+
+        def convert(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+            values = prepared.chunk.columns[self.position[name]][low:high]
+            try:
+                return function(arrays.to_arrow(values), *arguments)
+            except CellError as cell:
+                problem = self._advised(cell.problem, name)
+                raise CellError(block.start + offset + cell.row, problem, name) from None
+
+        for index in prepared.others:
+            name, kind = self.numeric_names[index], self.schema.numeric[index].kind
+            if kind == "timestamp":
+                block.numeric[here, index] = convert(name, to_seconds, self.orders[name])
+            else:
+                read = to_booleans if kind == "boolean" else to_numbers
+                block.numeric[here, index] = convert(name, read, notation)
+        for index, encoder in enumerate(self.encoders):
+            name = encoder.column.name
+            block.codes[here, index] = convert(name, encoder.encode, notation, unseen[name])
+        for name, values in block.numbers.items():
+            values[here] = convert(name, to_numbers, notation)
+        kept = [column.name for column in self.schema.categorical] if self.keep_values else []
+        for name in dict.fromkeys([*self.keys, *kept]):
+            read_keys = partial(to_keys, codes=not self.verbatim_keys)
+            texts[name].append(convert(name, read_keys, notation))

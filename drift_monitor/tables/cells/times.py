@@ -1,0 +1,158 @@
+"""Reads dates and timestamps as seconds since 1970-01-01 00:00 UTC. No zone means UTC."""
+
+import contextlib
+import functools
+import re
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from drift_monitor.core.arrays import Vector
+from drift_monitor.errors import InputError
+from drift_monitor.tables.cells import arrays
+from drift_monitor.tables.cells.faults import CellError, wrong_type
+from drift_monitor.tables.cells.numbers import MISSING, parse_each, ticks_to_seconds
+from drift_monitor.tables.names import quote
+from drift_monitor.tables.schema.columns import Column
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june", "july"),
+    *("august", "september", "october", "november", "december"),
+)
+_MONTH = "(?P<month>(?:{})[a-z]*)\\.?".format("|".join(month[:3] for month in _MONTHS))
+_CLOCK = (
+    r"(?:(?:T|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)"
+    r"(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
+    r" ?(?P<half>[AP]M)? ?(?P<zone>(?:Z|UTC|GMT)?(?:[-+]\d\d(?::?\d\d)?)?))?"
+)
+_SPELLINGS = [
+    re.compile(date + _CLOCK, re.I | re.A)
+    for date in (
+        r"(?P<year>\d{4})(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",
+        r"(?P<one>\d\d?)(?P<mark>[-/.])(?P<two>\d\d?)(?P=mark)(?P<year>\d{4})",
+        r"(?P<one>\d\d?)/(?P<two>\d\d?)/(?P<year>\d\d)",
+        rf"(?:[a-z]{{3,9}}, )?(?P<day>\d\d?)\.?[- ]?{_MONTH}[- ]?(?P<year>\d{{4}}|\d\d)",
+        rf"(?:[a-z]{{3,9}}, )?{_MONTH} (?P<day>\d\d?),? (?P<year>\d{{4}})",
+    )
+]
+
+
+def is_date(text: str) -> bool:
+    return _fields(text.strip()) is not None
+
+
+def to_seconds(array: pa.Array, day_first: Callable[[], bool | None]) -> Vector:
+    """Return a column of dates or timestamps. `day_first` is asked only about 01/02/2024."""
+    return ticks_to_seconds(read_timestamps(array, day_first))
+
+
+def to_timestamps(array: pa.Array, column: str, day_first: bool | None = None) -> pa.Array:
+    """Return a column of dates or timestamps as timestamps, with a zone if it names one."""
+    array = arrays.whole(array)
+    order = functools.cache(lambda: proven_order([array]) if day_first is None else day_first)
+    try:
+        return read_timestamps(array, order)
+    except CellError as cell:
+        raise InputError(f"Column {quote(column)}: {cell}") from None
+
+
+def read_timestamps(array: pa.Array, day_first: Callable[[], bool | None]) -> pa.Array:
+    array = arrays.decoded(array)
+    if pa.types.is_timestamp(array.type):
+        return array
+    if array.null_count == len(array):
+        return pa.nulls(len(array), pa.timestamp("us"))
+    if pa.types.is_date(array.type):
+        return array.cast(pa.timestamp("ms"))
+    if not arrays.is_text(array.type):
+        raise wrong_type(array, "dates or timestamps")
+    missing = pc.is_in(array, arrays.strings(MISSING))
+    array = pc.if_else(missing, pa.nulls(len(array), array.type), array)
+    for zone in (None, "UTC"):
+        with contextlib.suppress(pa.ArrowInvalid):
+            # A failing cast still visits every row, so one row tries it first.
+            array[:1].cast(pa.timestamp("us", zone))
+            return array.cast(pa.timestamp("us", zone))
+    zones: set[str] = set()
+    micros = parse_each(array, lambda text: _parse(text, day_first, zones))
+    ticks = arrays.to_arrow(np.nan_to_num(micros).astype(np.int64), np.isnan(micros))
+    return ticks.cast(pa.timestamp("us", "UTC" if any(zones) else None))
+
+
+def proven_order(columns: Iterable[pa.Array]) -> bool | None:
+    """Return whether the day comes first in the earliest date that shows it, like 31/01/2024."""
+    for array in map(arrays.decoded, columns):
+        if not arrays.is_text(array.type):
+            continue
+        dates = pc.replace_substring_regex(array.drop_null(), r"[ T,]+\d+:.*", "").unique()
+        for text in dates.to_pylist():
+            fields = _fields(text.strip()) or {}
+            if "one" in fields and (int(fields["one"]) > 12) != (int(fields["two"]) > 12):
+                return int(fields["one"]) > 12
+    return None
+
+
+def describe_value(column: Column, number: float) -> str:
+    """Return a value of a numeric column as users know it.
+
+    >>> describe_value(Column("sold", "timestamp"), 86_400.0)
+    '1970-01-02'
+    """
+    if column.kind == "boolean" and number in (0, 1):
+        return "true" if number else "false"
+    if column.kind == "timestamp":
+        with contextlib.suppress(OverflowError, ValueError):
+            moment = _EPOCH + timedelta(seconds=round(number))
+            return f"{moment:%Y-%m-%d %H:%M:%S} UTC".removesuffix(" 00:00:00 UTC")
+    return f"{number:.6g}"
+
+
+def _fields(text: str) -> dict[str, str] | None:
+    for spelling in _SPELLINGS:
+        if found := spelling.fullmatch(text):
+            fields = found.groupdict("")
+            month = fields.get("month", "1").lower()
+            if month.isdigit():
+                return fields
+            for number, name in enumerate(_MONTHS, 1):
+                if name.startswith(month):
+                    return fields | {"month": str(number)}
+    return None
+
+
+def _parse(text: str, day_first: Callable[[], bool | None], zones: set[str]) -> float:
+    """Return microseconds since the epoch, and add the text's time zone to `zones`."""
+    fields = _fields(text)
+    if fields is None:
+        raise ValueError(f"{quote(text)} is not a date. Write it like 2024-01-31 or with 14:30:00.")
+    if len(fields["year"]) < 4:
+        raise ValueError(f"{quote(text)} has a two-digit year, which is ambiguous. Write all four.")
+    reading = ""
+    if "one" in fields:
+        order = day_first()
+        if order is None and int(fields["one"]) != int(fields["two"]):
+            raise ValueError(
+                f"{quote(text)} is ambiguous: the day or the month may come first. Say which "
+                "with day_first=True or False (--day-first, --month-first)."
+            )
+        fields["day"], fields["month"] = (fields["one"], fields["two"])[:: 1 if order else -1]
+        reading = f" with the {'day' if order else 'month'} first, as the column is read"
+    year, month, day, hour, minute, second = (
+        int(fields[part] or 0) for part in ("year", "month", "day", "hour", "minute", "second")
+    )
+    if fields["half"] and hour <= 12:
+        hour = hour % 12 + 12 * (fields["half"].upper() == "PM")
+    try:
+        moment = datetime(year, month, day, hour, minute, second, tzinfo=UTC)
+    except ValueError:
+        raise ValueError(f"{quote(text)} is not a date{reading}.") from None
+    digits = re.sub(r"\D", "", fields["zone"]).ljust(4, "0")
+    offset = (int(digits[:2]) * 3600 + int(digits[2:]) * 60) * (-1 if "-" in fields["zone"] else 1)
+    zones.add(fields["zone"])
+    return ((moment - _EPOCH).total_seconds() - offset) * 1e6 + int(
+        fields["fraction"][:6].ljust(6, "0")
+    )

@@ -1,0 +1,1 @@
+"""A model's columns, and how training finds their kinds and levels."""

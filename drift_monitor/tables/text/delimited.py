@@ -1,0 +1,252 @@
+"""CSV and TSV files. Arrow parses runs of rows on all cores; faults are traced afterwards."""
+
+import contextlib
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from drift_monitor.core.arrays import Mask
+from drift_monitor.errors import InputError
+from drift_monitor.plumbing.parallel import ordered_map
+from drift_monitor.tables.cells import arrays
+from drift_monitor.tables.cells.faults import CellError
+from drift_monitor.tables.cells.numbers import MISSING, is_number
+from drift_monitor.tables.formats.locations import changed
+from drift_monitor.tables.limits import MAX_ROW_BYTES
+from drift_monitor.tables.names import quote
+from drift_monitor.tables.options import Notation
+from drift_monitor.tables.table import Chunk, Request
+from drift_monitor.tables.text import chunking, totals
+from drift_monitor.tables.text.chunking import TextError, count_lines, is_blank, split_rows
+from drift_monitor.tables.text.header import Layout, find_layout
+from drift_monitor.tables.text.table import TextTable
+
+RUN_BYTES = 2 << 20
+_HEAD_BYTES = 1 << 20
+_PACKED = "a format= (--format) such as csv.gz"
+_Text = bytes | bytearray
+
+
+class DelimitedTable(TextTable):
+    typed = False
+    _layout: Layout | None = None
+    _sought: frozenset[str] = frozenset()
+
+    @cached_property
+    def _head(self) -> bytes:
+        """The file's first whole lines."""
+        with self.text() as stream:
+            try:
+                return bytes(next(chunking.runs(stream, _HEAD_BYTES, None), b""))
+            except TextError as fault:
+                raise InputError(f"{self.name}, line 1: {fault}") from None
+
+    def _header(self, wanted: Sequence[str]) -> list[str]:
+        layout = self._layout
+        # A header that no name has confirmed may yet turn out to be a title.
+        if layout is None or (not layout.matched and not self._sought.issuperset(wanted)):
+            layout = find_layout(self._head, wanted, self.options.delimiter)
+            if layout is None:
+                raise InputError(f"{self.name} is empty: it has not even a header row.")
+            header = self._head[: layout.data_start]
+            if b"\0" in header or not all(map(_is_text, layout.names)):
+                problem = f"{self.not_in_encoding} If it is compressed, give {_PACKED}."
+                raise InputError(f"{self.name}, line {max(layout.header_lines, 1)}: {problem}")
+            self._layout, self._sought = layout, frozenset(wanted)
+        return layout.names
+
+    @property
+    def layout(self) -> Layout:
+        self._header(())
+        assert self._layout is not None
+        return self._layout
+
+    @property
+    def _first_line(self) -> int:
+        return 1 if self.start else self.layout.header_lines + 1
+
+    def notation(self) -> Notation:
+        return self.options.notation(self.layout.decimal)
+
+    def _runs(self) -> Iterator[_Text]:
+        layout = self.layout
+        size = min(max(RUN_BYTES, layout.width * RUN_BYTES // 64), MAX_ROW_BYTES)
+        top = b"" if self.start else self._head[: layout.data_start]
+        with self.text(self.part()) as stream:
+            if chunking.read_up_to(stream, len(top)) != top:
+                raise changed(self.name)
+            yield from chunking.runs(stream, size, layout.delimiter)
+
+    def _chunks(self, positions: list[int], request: Request) -> Iterator[Chunk]:
+        numbers = {at for at in positions if self.layout.names[at] in request.numbers}
+
+        def parse(text: _Text) -> tuple[_Text, Chunk]:
+            return text, self._parse(text, positions, numbers)
+
+        rows = 0
+        latest: deque[tuple[_Text, Chunk]] = deque(maxlen=2)
+        try:
+            for text, chunk in ordered_map(parse, self._runs()):
+                if chunk.rows:
+                    # Held back by one run, so that a totals row is named before it is converted.
+                    if latest:
+                        yield latest[-1][1]
+                    rows += chunk.rows
+                    latest.append((text, chunk))
+        except (pa.ArrowInvalid, TextError) as failure:
+            raise self._trace(positions, failure) from None
+        if latest:
+            self._refuse_totals([text for text, _ in latest], rows, request)
+            yield latest[-1][1]
+
+    def _parse(self, text: _Text, positions: list[int], numbers: set[int]) -> Chunk:
+        """Parse a run as numbers where Arrow can, else as text, and leave out empty rows."""
+        columns = None
+        if numbers and (self.notation().decimal or b"." not in text):
+            with contextlib.suppress(pa.ArrowInvalid):
+                columns = self._columns(text, positions, numbers)
+        if columns is None:
+            with contextlib.suppress(pa.ArrowInvalid):
+                columns = self._columns(text, positions, set())
+        if columns is None or (_has_empty_row(columns) and self._may_have_blank_row(text)):
+            text = bytes(text)
+            kept = [text[a:b] for a, b, cells in self._split(text) if not is_blank(cells)]
+            if not kept:
+                return Chunk(0, [])
+            if columns is None or len(kept) != len(columns[0]):
+                columns = self._columns(b"".join(kept), positions, set())
+        return Chunk(len(columns[0]), list(columns))
+
+    def _may_have_blank_row(self, text: _Text) -> bool:
+        blank = rb'[ \t\f\v"%b]+(?:[\r\n]|\Z)' % re.escape(self.layout.delimiter)
+        return any(re.search(start + blank, text) for start in (rb"\A", rb"\n", rb"\r"))
+
+    def _columns(self, text: _Text, positions: list[int], numbers: set[int]) -> list[pa.Array]:
+        layout = self.layout
+        types = {str(at): pa.float64() if at in numbers else pa.string() for at in positions}
+        types |= {str(at): pa.string() for at in range(len(layout.names), layout.width)}
+        parsed = csv.read_csv(
+            pa.py_buffer(text),
+            csv.ReadOptions(
+                column_names=list(map(str, range(layout.width))),
+                use_threads=False,
+                block_size=len(text) + 1,
+            ),
+            csv.ParseOptions(delimiter=layout.delimiter.decode(), newlines_in_values=True),
+            csv.ConvertOptions(
+                column_types=types,
+                include_columns=list(types),
+                null_values=MISSING,
+                decimal_point=self.notation().decimal or ".",
+            ),
+        )
+        columns = [arrays.whole(column) for column in parsed.columns]
+        if not all(_empty(column).all() for column in columns[len(positions) :]):
+            raise pa.ArrowInvalid("A row has a value after the last column.")
+        return columns[: len(positions)]
+
+    def _split(self, text: bytes) -> Iterator[tuple[int, int, list[bytes]]]:
+        return split_rows(text, self.layout.delimiter)
+
+    def _refuse_totals(self, texts: list[_Text], rows: int, request: Request) -> None:
+        """Refuse a last row whose first word, such as "Total", is in no row above and no level."""
+        tail = bytes(texts[-1][-max(200 * self.layout.width, 2_000) :])
+        cells = [[], *(cells for _, _, cells in self._split(tail) if not is_blank(cells))][-1]
+        for name, cell in zip(self.layout.names, cells, strict=False):
+            label = cell.decode(errors="replace").strip()
+            if not label or is_number(label):
+                continue
+            known = rows == 1 or label in request.levels or not totals.LABEL.fullmatch(label)
+            if known or sum(text.count(cell) for text in texts) > cells.count(cell):
+                return
+            problem = f"{quote(label)} marks a totals row. {totals.ADVICE}"
+            raise self.error(CellError(rows - 1, problem, name))
+
+    def locate(self, row: int) -> tuple[str, str]:
+        line, before = self._first_line, 0
+        for run in self._runs():
+            text = bytes(run)
+            count = 0
+            with contextlib.suppress(pa.ArrowInvalid):
+                count = self._parse(text, [0], set()).rows
+            if count and before + count <= row:
+                before += count
+            else:
+                for start, _, cells in self._split(text):
+                    before += not is_blank(cells)
+                    if before > row:
+                        return self.name, self.place(row, line + count_lines(text[:start]))
+            line += count_lines(text)
+        return super().locate(row)
+
+    def _trace(self, positions: list[int], failure: Exception) -> InputError:
+        """Read the file again, one run at a time, to name the row and column that failed."""
+        line, row = self._first_line, 0
+
+        def error(before: bytes, column: int, problem: str) -> InputError:
+            names = self.layout.names
+            named = f"column {quote(names[column])}, " if column < len(names) else ""
+            place = self.place(row, line + count_lines(before))
+            return InputError(f"{self.name}, {named}{place}: {problem}")
+
+        try:
+            for run in self._runs():
+                text = bytes(run)
+                try:
+                    row += self._parse(text, positions, set()).rows
+                except pa.ArrowInvalid:
+                    for start, _, cells in self._split(text):
+                        if not is_blank(cells):
+                            if fault := self._fault(cells, positions):
+                                return error(text[:start], *fault)
+                            row += 1
+                line += count_lines(text)
+        except TextError as fault:
+            *above, (_, _, cells) = self._split(fault.before + b"?")
+            row += sum(not is_blank(cells) for _, _, cells in above)
+            return error(fault.before, len(cells) - 1, str(fault))
+        return InputError(f"{self.name} cannot be read as delimited text: {str(failure)[:200]!r}")
+
+    def _fault(self, cells: list[bytes], positions: list[int]) -> tuple[int, str] | None:
+        layout = self.layout
+        named = len(layout.names)
+        if len(cells) != layout.width or not is_blank(cells[named:]):
+            expected = named if len(cells) == layout.width else layout.width
+            advice = "Complete or remove the row."
+            if len(cells) > expected:
+                advice = f"Put quotes around a cell that holds {layout.delimiter.decode()!r}"
+                advice += ", or end all rows alike." if is_blank(cells[named:]) else "."
+            return min(len(cells), named - 1), (
+                f"the row is ragged: it has {len(cells)} cell{'s' * (len(cells) > 1)} where "
+                f"{expected} are expected, and begins with "
+                f"{quote(cells[0].decode(errors='replace'))}. {advice}"
+            )
+        for at in positions:
+            if not _is_text(cells[at].decode(errors="surrogateescape")):
+                return at, self.not_in_encoding
+        return None
+
+
+def _is_text(decoded: str) -> bool:
+    return not any("\udc80" <= char <= "\udcff" for char in decoded)
+
+
+def _empty(column: pa.Array) -> Mask:
+    if arrays.is_text(column.type):
+        return ~arrays.view(pc.binary_length(pc.ascii_trim_whitespace(column))).astype(np.bool_)
+    return arrays.nulls(column)
+
+
+def _has_empty_row(columns: list[pa.Array]) -> bool:
+    empty = np.ones(len(columns[0]), np.bool_)
+    for column in sorted(columns, key=lambda column: arrays.is_text(column.type)):
+        empty &= _empty(column)
+        if not empty.any():
+            return False
+    return True

@@ -1,0 +1,139 @@
+"""JSON Lines files: one object on each line. A key that a line lacks is null there."""
+
+import codecs
+import json
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.json as arrow_json
+
+from drift_monitor.errors import InputError
+from drift_monitor.plumbing.parallel import ordered_map
+from drift_monitor.tables.cells import arrays
+from drift_monitor.tables.formats.locations import Source
+from drift_monitor.tables.names import find, fold, quote, tidy
+from drift_monitor.tables.table import Chunk, Request
+from drift_monitor.tables.text import chunking
+from drift_monitor.tables.text.table import TextTable
+
+RUN_BYTES = 4 << 20
+
+
+class JsonLinesTable(TextTable):
+    # Exports often put numbers in quotes, so quotes say nothing about a column's kind.
+    typed = False
+    _names: list[str] | None = None
+    _all_seen = False
+
+    def _header(self, wanted: Sequence[str]) -> list[str]:
+        """Return the keys of the first lines, and of later ones until the wanted are found."""
+        if self._names is None or (not self._all_seen and self._lacks(wanted)):
+            self._names = self._names or []
+            for parsed in map(self._parse, chain(self._runs(), self._runs_above())):
+                self._names += [name for name in parsed if name not in self._names]
+                if self._names and not self._lacks(wanted):
+                    break
+            else:
+                self._all_seen = True
+        # A file without lines is a batch without rows, whichever columns are asked of it.
+        return self._names or list(dict.fromkeys(wanted))
+
+    def _lacks(self, wanted: Sequence[str]) -> bool:
+        known = set(map(fold, [*(self._names or ()), *self.options.constants]))
+        return not known.issuperset(map(fold, wanted))
+
+    def _chunks(self, positions: list[int], request: Request) -> Iterator[Chunk]:
+        for parsed in ordered_map(self._parse, self._runs()):
+            names, columns = list(parsed), list(parsed.values())
+            rows = len(columns[0]) if columns else 0
+            found = find(names, request.names, self.name)
+            yield Chunk(rows, [pa.nulls(rows) if at is None else columns[at] for at in found])
+
+    def _runs(self, source: Source | None = None) -> Iterator[tuple[int, bytes]]:
+        """Yield runs of whole lines, each with the number of its first line."""
+        line = 1
+        with self.text(source or self.part()) as stream:
+            try:
+                for run in chunking.runs(stream, RUN_BYTES, None):
+                    text = bytes(run).removeprefix(codecs.BOM_UTF8)
+                    yield line, text
+                    line += chunking.count_lines(text)
+            except chunking.TextError as fault:
+                raise self._error(line, fault) from None
+
+    def _runs_above(self) -> Iterator[tuple[int, bytes]]:
+        """Yield what precedes a byte range, which may be the only place that has a key."""
+        if self.start:
+            yield from self._runs(self.source.between((0, self.start)))
+
+    def _error(self, line: int, problem: object) -> InputError:
+        return InputError(f"{self.name}, line {self.lines_before_part() + line}: {problem}")
+
+    def _parse(self, run: tuple[int, bytes]) -> dict[str, pa.Array]:
+        line, text = run
+        try:
+            parsed = _read(text, None)
+            # Arrow takes text that looks like a date for one, but it may be the name of a level.
+            dated = [(f.name, pa.string()) for f in parsed.schema if pa.types.is_timestamp(f.type)]
+            if dated:
+                parsed = _read(text, pa.schema(dated)).select(parsed.column_names)
+            parsed.validate(full=True)
+            columns = dict(zip(parsed.column_names, map(arrays.whole, parsed.columns), strict=True))
+        except pa.ArrowException:
+            # Either a key's values are of several types, or a line is at fault.
+            numbered = enumerate(text.splitlines(), line)
+            objects = [self._object(*entry) for entry in numbered if entry[1].strip()]
+            keys = dict.fromkeys(key for entry in objects for key in entry)
+            columns = {k: arrays.from_objects([entry.get(k) for entry in objects]) for k in keys}
+        names = [tidy(key) for key in columns]
+        find(names, names, self.name)
+        return dict(zip(names, columns.values(), strict=True))
+
+    def _object(self, line: int, text: bytes) -> dict[str, Any]:
+        try:
+            entry = json.loads(text.decode(), object_pairs_hook=_without_repeats)
+        except UnicodeDecodeError:
+            problem = self.not_in_encoding
+        except json.JSONDecodeError as error:
+            problem = (
+                f"not valid JSON at character {error.colno} ({error.msg}). "
+                "JSON Lines has one whole object on each line."
+            )
+        except (ValueError, RecursionError) as error:
+            problem = str(error)
+        else:
+            if isinstance(entry, dict):
+                return entry
+            problem = "not a JSON object. JSON Lines has one object on each line, and no array."
+        raise self._error(line, problem)
+
+    def locate(self, row: int) -> tuple[str, str]:
+        before = 0
+        for line, text in self._runs():
+            lines = [at for at, cell in enumerate(text.splitlines(), line) if cell.strip()]
+            if row < before + len(lines):
+                return self.name, self.place(row, lines[row - before])
+            before += len(lines)
+        return super().locate(row)
+
+
+def _read(text: bytes, types: pa.Schema | None) -> pa.Table:
+    # Arrow's parser crashes on a text that begins with a bare null.
+    if not text.lstrip().startswith(b"{"):
+        raise pa.ArrowInvalid("The text does not begin with an object.")
+    return arrow_json.read_json(
+        pa.BufferReader(text),
+        arrow_json.ReadOptions(use_threads=False, block_size=len(text) + 1),
+        arrow_json.ParseOptions(explicit_schema=types),
+    )
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    entry: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in entry:
+            raise ValueError(f"the key {quote(key)} is repeated.")
+        entry[key] = value
+    return entry

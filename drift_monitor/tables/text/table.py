@@ -1,0 +1,80 @@
+"""What the formats with one row to a line share: decoding, and reading a part of the file."""
+
+import codecs
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from drift_monitor.errors import InputError
+from drift_monitor.tables.formats.files import FileTable
+from drift_monitor.tables.formats.locations import Source
+from drift_monitor.tables.options import ReadOptions
+from drift_monitor.tables.text.chunking import count_lines, read_up_to, runs
+
+# An undecodable byte becomes 0xFF, which is never UTF-8, so that the parser names its cell.
+_MARK_FAULTS = "drift_monitor.mark"
+codecs.register_error(_MARK_FAULTS, lambda error: ("\udcff", error.end))
+
+
+def _as_utf8(stream: Any, encoding: str) -> Any:
+    decode = codecs.getincrementaldecoder(encoding)(_MARK_FAULTS).decode
+    return pa.TransformInputStream(
+        pa.input_stream(stream, compression=None),
+        lambda data: decode(data, not len(data)).encode(errors="surrogateescape"),
+    )
+
+
+class TextTable(FileTable):
+    """A text file. With a byte range, its rows are those in the range; its header stays on top."""
+
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        self.start, self._stop = options.byte_range or (0, 0)
+        super().__init__(source.between((0, self._stop)) if options.byte_range else source, options)
+        if not options.is_utf8:
+            with source.open() as stream:
+                # Most other encodings accept any bytes, and would misread every accent.
+                if read_up_to(stream, 3) == codecs.BOM_UTF8:
+                    raise InputError(
+                        f"{self.name}, line 1: the byte-order mark shows UTF-8, not "
+                        f"{options.encoding}. Leave out encoding= (--encoding)."
+                    )
+
+    def fingerprint(self) -> str:
+        part = self.source.between((self.start, self._stop)) if self.start else self.source
+        return part.fingerprint()
+
+    @contextlib.contextmanager
+    def text(self, source: Source | None = None) -> Iterator[Any]:
+        """Open the file, or a part of it, as UTF-8. Bytes that are not text stay invalid."""
+        try:
+            with (source or self.source).open() as stream:
+                yield stream if self.options.is_utf8 else _as_utf8(stream, self.options.encoding)
+        except UnicodeError:  # UTF-16 without its byte-order mark.
+            raise InputError(f"{self.name}, line 1: {self.not_in_encoding}") from None
+
+    @property
+    def not_in_encoding(self) -> str:
+        return (
+            f"the bytes are not valid {self.options.encoding}. Give the file's encoding with "
+            "encoding= (--encoding), such as utf-8, cp1252 or utf-16."
+        )
+
+    def part(self) -> Source:
+        """Return the byte range, behind the byte-order mark that its decoding may need."""
+        if not self.start:
+            return self.source
+        wide = codecs.lookup(self.options.encoding).name in ("utf-16", "utf-32")
+        mark = len("".encode(self.options.encoding)) if wide else 0
+        return self.source.between((0, mark), (self.start, self._stop))
+
+    def lines_before_part(self) -> int:
+        with self.text(self.source.between((0, self.start))) as stream:
+            return sum(count_lines(bytes(run)) for run in runs(stream, 1 << 20, None))
+
+    def place(self, row: int, line: int) -> str:
+        """Name a row, counted from 0, and its line, counted from 1 at the start of the part."""
+        if self.start:
+            return f"line {self.lines_before_part() + line}"
+        return f"row {row + 1} (line {line})"

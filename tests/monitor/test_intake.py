@@ -1,0 +1,132 @@
+"""A source's progress is committed with its rows."""
+
+from datetime import timedelta
+
+import pandas as pd
+import pytest
+
+import drift_monitor as dm
+from drift_monitor.monitor import StalePosition
+from drift_monitor.tables import open_table
+from tests.monitors import assert_omega, levels, rows
+
+
+def test_workers_that_cut_a_source_differently_count_each_row_once(monitor, store_uri):
+    other, frame = dm.Monitor("m", store_uri), rows(1, 300)
+    mine, theirs = monitor.position("table"), other.position("table")
+    assert mine.value is None
+    other.ingest(frame[:100], position=theirs.moved_to({"row": 100}))
+    spare = monitor.position("spare").moved_to(1)
+    with pytest.raises(StalePosition):
+        monitor.ingest(frame[:200], seen=["key"], position=[spare, mine.moved_to({"row": 200})])
+    assert (monitor.unseen(["key"]), monitor.position("spare").value) == (["key"], None)
+    mine = monitor.position("table")
+    monitor.ingest(frame[mine.value["row"] :], position=mine.moved_to({"row": 300}))
+    assert_omega(other, [frame])
+
+
+def test_keys_stay_seen_through_duplicates_retractions_and_baselines(monitor, store_uri):
+    monitor.ingest(rows(1), "one", seen=["first"])
+    assert monitor.ingest(rows(1), "one", seen=["touched"]).duplicate
+    monitor.retract("one")
+    monitor.set_baseline(dm.fit(rows(9), target="y"))
+    monitor.mark([f"file {number}" for number in range(1000)])
+    keys = ["first", "new", "touched", "file 999", "file 1000"]
+    assert dm.Monitor("m", store_uri).unseen(keys) == ["new", "file 1000"]
+
+
+def test_a_file_read_in_pieces_is_not_counted_again_by_hand(monitor, tmp_path):
+    path, frame = tmp_path / "day.csv", rows(1)
+    frame.to_csv(path, index=False)
+    table = open_table(path)
+    whole = {"size": path.stat().st_size, "fingerprint": table.fingerprint()}
+    position = monitor.position(f"file:{table.location}").moved_to(whole)
+    piece = monitor.ingest(frame, origin=table.location, position=position)
+    assert monitor.ingest(path).duplicate
+    monitor.retract(piece.batch_id)
+    assert not monitor.ingest(path).duplicate
+    assert monitor.position(position.key).value == whole
+
+
+def test_of_a_file_that_has_grown_only_the_new_rows_count(monitor, tmp_path):
+    path, frame = tmp_path / "log.csv", rows(1, 300)
+    lines = frame.to_csv(index=False).splitlines(keepends=True)
+
+    def ingest_up_to(row, rest=""):
+        path.write_text("".join(lines[: row + 1]) + rest, encoding="utf-8")
+        return monitor.ingest(path)
+
+    pieces = [ingest_up_to(row) for row in (100, 150, 220)]
+    assert [piece.batch.rows for piece in pieces] == [100, 50, 70]
+    assert monitor.ingest(path).duplicate
+    for piece in pieces[1:]:
+        monitor.retract(piece.batch_id)
+    torn = ingest_up_to(250, lines[251][:-5])
+    assert torn.batch.rows == 151
+    with pytest.raises(dm.InputError, match="half written"):
+        ingest_up_to(300)
+    monitor.retract(torn.batch_id)
+    assert ingest_up_to(300).batch.rows == 200
+    assert_omega(monitor, [frame])
+
+
+@pytest.mark.parametrize("name", ["log.csv", "log.csv.gz", "log.parquet"])
+def test_a_retracted_piece_does_not_bring_back_those_after_it(monitor, tmp_path, name):
+    path, frame = tmp_path / name, rows(1, 400)
+    write = pd.DataFrame.to_parquet if name.endswith("parquet") else pd.DataFrame.to_csv
+
+    def ingest_up_to(row):
+        write(frame[:row], path, index=False)
+        return monitor.ingest(path)
+
+    pieces = [ingest_up_to(row) for row in (100, 200, 300)]
+    monitor.retract(pieces[1].batch_id)
+    assert ingest_up_to(400).batch.rows == 100
+    assert_omega(monitor, [frame[:100], frame[200:]])
+
+
+def test_a_file_that_gained_no_row_is_a_duplicate(monitor, tmp_path):
+    text, parquet = tmp_path / "a.csv", tmp_path / "a.parquet"
+    for ending, compression, duplicate in (("", "snappy", False), ("\n\n", "zstd", True)):
+        text.write_text(rows(1).to_csv(index=False).rstrip() + ending, encoding="utf-8")
+        rows(2).to_parquet(parquet, compression=compression)
+        assert monitor.ingest(text).duplicate == monitor.ingest(parquet).duplicate == duplicate
+
+
+def test_rows_that_their_source_disowns_are_not_recorded(monitor):
+    def confirm():
+        raise InterruptedError
+
+    for record in (monitor.ingest, monitor.add_labels):
+        with pytest.raises(InterruptedError):
+            record(rows(1), seen=["key"], confirm=confirm)
+    assert (len(monitor.history()), monitor.unseen(["key"])) == (1, ["key"])
+
+
+def test_a_problem_is_reported_once(alerting, store_uri, webhook):
+    message = "Cannot read https://ann:hunter2@127.0.0.1/a.csv"
+    assert alerting.report_problem("a.csv 10 bytes", message)
+    other = dm.Monitor("m", store_uri, alerts=[webhook.url])
+    assert not other.report_problem("a.csv 10 bytes", message)
+    assert other.unseen(["a.csv 10 bytes", "a.csv 20 bytes"]) == ["a.csv 20 bytes"]
+    assert levels(webhook) == ["WARNING"]
+    assert "a.csv" in webhook.messages[0]["message"]
+    assert "hunter2" not in str([webhook.messages, other.history()])
+    assert other.status().status == "ok"
+
+
+def test_silence_alerts_once_and_ends_with_the_next_batch(alerting, webhook):
+    assert not alerting.check_silence(timedelta(hours=1))
+    assert [alerting.check_silence(timedelta(microseconds=1)) for _ in "ab"] == [True, False]
+    assert alerting.status().status == "alert"
+    alerting.ingest(rows(1), timestamp="2001-01-01")
+    assert not alerting.check_silence(timedelta(hours=1))
+    assert levels(webhook) == ["ALERT", "RECOVERED"]
+
+
+def test_a_condition_alerts_when_it_starts_and_ends(alerting, webhook):
+    messages = [None, "down", "still down", None, None]
+    changes = [alerting.set_condition("source", message) for message in messages]
+    assert changes == [False, True, False, True, False]
+    assert levels(webhook) == ["ALERT", "RECOVERED"]
+    assert len(alerting.history()) == 3

@@ -1,0 +1,169 @@
+"""Every row is counted once, however a file comes to hold it."""
+
+import gzip
+
+import numpy as np
+import pytest
+
+from drift_monitor.analysis.baseline import Baseline
+from tests.samples import houses
+from tests.sites import age, csv, rows
+
+FRAME = rows(120)
+TEXT = csv(FRAME)
+#: Where the line of each row begins.
+LINES = [at + 1 for at, byte in enumerate(TEXT) if byte == ord("\n")]
+
+
+def test_only_appended_rows_are_new(site):
+    site.write("log.csv", FRAME[:70])
+    assert site.clean_tick() == [70]
+    site.write("log.csv", csv(FRAME[70:], header=False), "ab")
+    assert site.clean_tick() == [50]
+    site.write("log.csv", b"\n\n", "ab")
+    assert site.clean_tick() == []
+    site.assert_counted(FRAME)
+
+
+def test_half_a_line_waits_for_its_other_half(site):
+    site.write("log.csv", TEXT[: LINES[70] + 5])
+    assert site.clean_tick() == [70]
+    assert site.clean_tick() == []
+    site.write("log.csv", TEXT[LINES[70] + 5 :], "ab")
+    assert site.clean_tick() == [50]
+    site.assert_counted(FRAME)
+
+
+def test_a_finished_file_needs_no_final_line_end(site):
+    site.write("log.csv", TEXT[: LINES[70] - 1])
+    assert site.clean_tick() == [70]
+    site.write("log.csv", TEXT[LINES[70] - 1 : -1], "ab")
+    assert site.clean_tick() == [50]
+    site.assert_counted(FRAME)
+    assert not any(entry["retracted"] for entry in site.monitor.history())
+
+
+def test_a_number_that_was_cut_short_is_put_right(site):
+    cut = TEXT.rindex(b",", 0, LINES[70]) + 2
+    site.write("log.csv", TEXT[:cut])
+    site.clean_tick()
+    site.write("log.csv", TEXT[cut:], "ab")
+    site.clean_tick()
+    site.assert_counted(FRAME)
+
+
+def test_a_writer_known_for_half_lines_causes_no_more_retractions(site):
+    for line in (20, 40, 60, 80, 100):
+        site.write("log.csv", TEXT[: LINES[line] - 4])
+        site.clean_tick()
+    assert sum(entry["retracted"] for entry in site.monitor.history()) == 2
+    site.assert_counted(FRAME[:99])
+    age(site.write("log.csv", TEXT[:-1]))
+    site.clean_tick()
+    site.assert_counted(FRAME)
+
+
+SPELLINGS = {
+    "log.csv": TEXT,
+    "windows.csv": b"\xef\xbb\xbfExport\r\n\r\n" + TEXT.replace(b"\n", b"\r\n"),
+    "quoted.csv": csv(FRAME.assign(note='two\nlines, "quoted"')[["note", *FRAME]]),
+    "log.jsonl": FRAME.to_json(orient="records", lines=True, double_precision=15).encode(),
+    "log.csv.gz": gzip.compress(TEXT),
+    "log.parquet": FRAME.to_parquet(),
+}
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_ticks_may_fall_anywhere_in_the_writing(site, name):
+    content, worker = SPELLINGS[name], site.worker()
+    cuts = sorted(np.random.default_rng(len(content)).integers(len(content), size=12))
+    for start, stop in zip([0, 0, 2, *cuts], [0, 2, *cuts, None], strict=True):
+        site.write(name, content[start:stop], "ab")
+        assert worker.tick() == []
+    site.assert_counted(FRAME)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "counted"),
+    [("cut.parquet", FRAME.to_parquet()[:-100], []), ("cut.csv", TEXT[: LINES[70] + 5], [70])],
+    ids=["Parquet", "CSV"],
+)
+def test_a_file_that_is_never_finished_is_reported_in_the_end(site, name, content, counted):
+    path = site.write(name, content)
+    assert site.clean_tick() == counted
+    age(path)
+    assert site.tick() == []
+    assert name in site.failures[0].message
+    assert site.clean_tick() == []
+
+
+def test_a_bad_row_holds_the_rest_of_its_file_until_it_is_mended(site):
+    site.write("log.csv", FRAME[:70])
+    site.clean_tick()
+    site.write("log.csv", b"oops\n" + TEXT[LINES[70] : LINES[90] + 5], "ab")
+    assert site.tick() == []
+    assert "line 72" in site.failures[0].message
+    site.write("log.csv", TEXT[LINES[90] + 5 :], "ab")
+    assert site.clean_tick() == []
+    site.write("log.csv", FRAME)
+    assert site.clean_tick() == [50]
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        ("all.parquet", lambda frame: frame.to_parquet(row_group_size=len(frame) // 3)),
+        ("all.csv.gz", lambda frame: gzip.compress(csv(frame))),
+        ("all.csv", csv),
+    ],
+)
+def test_a_file_saved_anew_with_more_rows_gives_only_those(site, name, save):
+    for stop, new in ((50, [50]), (90, [40]), (90, []), (120, [30])):
+        site.write(name, save(FRAME[:stop]))
+        assert site.clean_tick() == new
+    site.assert_counted(FRAME)
+
+
+def test_a_tick_in_the_middle_of_saving_anew_counts_nothing_twice(site):
+    site.write("all.csv", FRAME[:110])
+    site.clean_tick()
+    site.write("all.csv", TEXT[: LINES[100]])
+    assert site.clean_tick() == []
+    site.write("all.csv", FRAME)
+    assert site.clean_tick() == [10]
+
+
+@pytest.mark.parametrize("name", ["day.csv", "day.parquet"])
+def test_a_file_replaced_while_it_is_read_counts_once(site, monkeypatch, name):
+    replacement, summarize = rows(130, 7), Baseline.summarize
+
+    def replace_first(baseline, table):
+        monkeypatch.undo()
+        site.write(name, replacement)
+        return summarize(baseline, table)
+
+    site.write(name, FRAME)
+    monkeypatch.setattr(Baseline, "summarize", replace_first)
+    assert site.clean_tick() == []
+    assert site.clean_tick() == [130]
+
+
+def test_a_worker_with_an_old_listing_does_not_count_again(site):
+    site.write("a.csv", rows(40, 3))
+    site.write("log.csv", FRAME[:70])
+
+    def overtake(*_):
+        site.write("log.csv", FRAME)
+        site.clean_tick()
+
+    assert site.worker(overtake).tick() == []
+    site.assert_counted(rows(40, 3), FRAME)
+
+
+def test_a_label_is_never_learnt_from_half_a_line(site):
+    text = csv(houses(100, 3))
+    (site.folder / "labels.csv").write_bytes(text[:-14])
+    site.configure(labels={"files": "labels.csv"})
+    assert site.clean_tick() == [99]
+    (site.folder / "labels.csv").write_bytes(text)
+    assert site.clean_tick() == [1]

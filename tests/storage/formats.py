@@ -1,0 +1,151 @@
+"""Files as each release stored them, which every later release must open.
+
+    python -m tests.storage.formats 0.1
+
+writes tests/data/formats/0.1. Once that version is released, its folder must never change.
+
+A store is kept as its artifacts and the rows of MLflow's tables, not as a SQLite file, so that it
+names no folder and can be loaded into the schema of a later MLflow.
+"""
+
+import contextlib
+import json
+import logging
+import sqlite3
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+from unittest import mock
+
+import pandas as pd
+
+import drift_monitor as dm
+from drift_monitor.monitor.delivery.targets import Target
+from tests.monitors import broken, rows
+from tests.servers import fresh_store
+
+FOLDER = Path(__file__).parent.parent / "data" / "formats"
+NAME = "stored"
+#: Nothing is sent here: the store knows a target by its URL, so the URL cannot have a free port.
+TARGET = "json://127.0.0.1/stored"
+TABLES = ("experiments", "experiment_tags", "runs", "params", "tags", "metrics", "latest_metrics")
+PLACE = "{store}"
+
+
+@contextlib.contextmanager
+def outbox(*, accepting):
+    """Yield a list that gets the title of each alert, in place of the target."""
+    titles = []
+
+    def send(_, title, *__):
+        titles.append(title)
+        return accepting
+
+    with mock.patch.object(Target, "send", send):
+        yield titles
+
+
+def figures(monitor):
+    """Return all that a monitor says of its past."""
+    history = monitor.history()
+    live = [e["batch_id"] for e in history if e["kind"] == "batch" and not e["retracted"]]
+    return {
+        "status": monitor.status().to_dict(),
+        "history": history,
+        "batches": [monitor.batch(name).to_dict() for name in live],
+        "omega": monitor.production_omega().to_dict(),
+        "position": monitor.position("source").value,
+    }
+
+
+def baseline_figures(baseline, batch):
+    """Return all that a baseline says of itself, and of a batch."""
+    return {
+        "baseline": baseline.to_dict(),
+        "omega": baseline.omega.to_dict(),
+        "m": baseline.m.to_dict(),
+        "check": baseline.check(batch).to_dict(),
+    }
+
+
+def live(uri, first, second, parts):
+    """Give a monitor one of everything, and leave its last alert undelivered."""
+    monitor = dm.Monitor(NAME, uri, window=2, segments="city", max_segments=2, alerts=TARGET)
+    with outbox(accepting=True):
+        monitor.set_baseline(first)
+        monitor.ingest(parts["old"], "old", timestamp="2026-01-01")
+        monitor.report_problem("bad file", "A file could not be read.")
+        monitor.set_baseline(second)
+        monitor.ingest(parts["one"], "one", timestamp="2026-01-02", seen=["one.csv"])
+        monitor.ingest(parts["wrong"], "wrong", timestamp="2026-01-03")
+        monitor.add_labels(parts["one"], "one")
+        # Enough keys and commits for an index file, a second ledger run and a subtotal.
+        with monitor.deferred():
+            for number in range(100):
+                keys = [f"file {number}/{part}" for part in range(3)]
+                monitor.mark(keys, monitor.position("source").moved_to({"row": number}))
+        monitor.ingest(parts["unnamed"], timestamp="2026-01-04")
+        monitor.retract("wrong")
+        monitor.flush()
+    with outbox(accepting=False):
+        monitor.ingest(parts["bad"], "bad", timestamp="2026-01-05")
+        assert monitor.flush() == 1
+    return monitor
+
+
+def read_parts(folder):
+    """Return the rows that a release's monitor was given, and some for it to be given later."""
+    table = pd.read_parquet(folder / "rows.parquet")
+    return {name: part.drop(columns="part") for name, part in table.groupby("part")}
+
+
+def pack_store(store, path):
+    with contextlib.closing(sqlite3.connect(store / "mlflow.db")) as database:
+        database.row_factory = sqlite3.Row
+        tables = {t: [dict(row) for row in database.execute(f"SELECT * FROM {t}")] for t in TABLES}
+    tables["experiments"] = [row for row in tables["experiments"] if row["name"] != "Default"]
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("tables.json", json.dumps(tables).replace(store.as_uri(), PLACE))
+        for file in sorted((store / "mlruns").rglob("*.*")):
+            archive.write(file, file.relative_to(store))
+
+
+def unpack_store(path, store):
+    """Make an embedded store in the folder ``store``, and return its URI."""
+    uri = fresh_store(store)
+    with zipfile.ZipFile(path) as archive:
+        archive.extractall(store)
+    tables = json.loads((store / "tables.json").read_text().replace(PLACE, store.as_uri()))
+    with contextlib.closing(sqlite3.connect(store / "mlflow.db")) as database, database:
+        for table, records in tables.items():
+            for record in records:
+                columns, marks = ", ".join(record), ", ".join(f":{name}" for name in record)
+                database.execute(f"INSERT INTO {table} ({columns}) VALUES ({marks})", record)
+    return uri
+
+
+def main(release):
+    logging.getLogger("drift_monitor").setLevel(logging.ERROR)  # A refusal is part of the plan.
+    folder = FOLDER / release
+    folder.mkdir(parents=True, exist_ok=True)
+    names = ("old", "one", "wrong", "unnamed", "later")
+    made = {name: rows(seed, 100) for seed, name in enumerate(names, 2)}
+    made["bad"] = broken(7, 100).replace({"Bergen": "Bodø"})
+    table = pd.concat([part.assign(part=name) for name, part in made.items()])
+    table.to_parquet(folder / "rows.parquet", index=False)
+    parts = read_parts(folder)
+
+    first, second = (dm.fit(rows(seed, 1000), target="y") for seed in (0, 1))
+    labelled = first.with_labels(parts["old"])
+    labelled.save(folder / "baseline.npz")
+    expected = {"file": baseline_figures(labelled, parts["bad"])}
+    with tempfile.TemporaryDirectory() as scratch:
+        store = Path(scratch).resolve()
+        expected["monitor"] = figures(live(fresh_store(store), first, second, parts))
+        pack_store(store, folder / "store.zip")
+    (folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,84 @@
+"""What any release has stored still opens, says the same, and can be carried on."""
+
+import json
+import re
+import shutil
+
+import pytest
+
+import drift_monitor as dm
+from tests.monitors import assert_omega, chart, stored_content
+from tests.storage import formats
+
+
+@pytest.fixture(params=sorted(formats.FOLDER.iterdir()), ids=lambda folder: folder.name)
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def expected(release):
+    return json.loads((release / "expected.json").read_text())
+
+
+@pytest.fixture
+def uri(release, tmp_path):
+    return formats.unpack_store(release / "store.zip", tmp_path / "store")
+
+
+def assert_says(found, expected, path=""):
+    """Compare every value. A later release may add keys, and reword what it works out afresh."""
+    afresh = re.match(r"/(check|status/window|status/total)/.*(verdict|message|description)$", path)
+    if isinstance(expected, dict):
+        for key, value in expected.items():
+            assert_says(found[key], value, f"{path}/{key}")
+    elif isinstance(expected, list):
+        assert len(found) == len(expected), path
+        for number, pair in enumerate(zip(found, expected, strict=True)):
+            assert_says(*pair, f"{path}/{number}")
+    elif isinstance(expected, float):
+        assert found == pytest.approx(expected, rel=1e-7, abs=1e-9), path
+    elif not afresh:
+        assert found == expected, path
+
+
+def test_a_baseline_file_says_the_same(release, expected):
+    baseline, parts = dm.Baseline.load(release / "baseline.npz"), formats.read_parts(release)
+    assert_says(formats.baseline_figures(baseline, parts["bad"]), expected["file"])
+    assert baseline.with_labels(parts["later"]).noise_version == 2
+
+
+@pytest.mark.parametrize("cache", ["kept", "lost"])
+def test_a_monitor_says_the_same(uri, expected, tmp_path, reads, cache):
+    if cache == "lost":
+        shutil.rmtree(*tmp_path.rglob("cache"))
+    monitor = dm.Monitor(formats.NAME, uri)
+    assert monitor.unseen(["one.csv", "file 0/0", "file 99/2", "new"]) == ["new"]
+    assert (len(reads) < 10) == (cache == "kept")  # The snapshot is understood, not rebuilt.
+    assert_says(formats.figures(monitor), expected["monitor"])
+    assert "bad" in monitor.report()
+
+
+def test_a_monitor_carries_on(release, uri, expected):
+    parts, before = formats.read_parts(release), expected["monitor"]["status"]
+    monitor = dm.Monitor(formats.NAME, uri, alerts=formats.TARGET)
+    with formats.outbox(accepting=True) as titles:
+        assert monitor.flush() == 0
+        assert titles == [before["open_alerts"][0]["title"]]
+        assert monitor.ingest(parts["old"], "old").duplicate
+        assert monitor.ingest(parts["unnamed"]).duplicate
+        assert monitor.add_labels(parts["one"]).duplicate
+        assert monitor.add_labels(parts["unnamed"]).batch_id.startswith("table@")
+        assert monitor.add_labels(parts["old"], "old").batch_id == "old"
+        assert not monitor.ingest(parts["wrong"], "wrong").duplicate
+        assert monitor.ingest(parts["later"]).segments
+        monitor.retract("one")
+        monitor.retract("bad")
+        assert monitor.flush() == 0
+    assert titles[1].startswith("[RECOVERED]")
+    assert_omega(monitor, [parts[name] for name in ("unnamed", "wrong", "later")])
+    assert [step for step, _ in chart(uri, "rows/read", formats.NAME)] == list(range(1, 8))
+
+
+def test_the_files_name_no_folder(release):
+    assert not any(re.search(rb"file:/|sqlite:|/tmp/", part) for part in stored_content(release))

@@ -23,7 +23,7 @@ from drift_monitor.core.arrays import Matrix, Vector
 from drift_monitor.core.design.moments import mean_moments
 from drift_monitor.core.noise.model import NoiseModel
 from drift_monitor.errors import InputError
-from drift_monitor.plumbing.archive import checksum, pack, prefixed, section, unpack
+from drift_monitor.plumbing.archive import Format, checksum, prefixed, section
 from drift_monitor.plumbing.files import replacing
 from drift_monitor.tables import Schema, open_table
 
@@ -216,6 +216,14 @@ class Baseline(Displayed):
         """Return a baseline with the same geometry and another noise model."""
         return Baseline(self.reference, noise, self.geometry_id)
 
+    def noise_to_bytes(self) -> bytes:
+        """Return the part of the baseline that labels change, as a checksummed archive."""
+        return Format("noise model").pack({}, self.noise.to_arrays())
+
+    def with_noise_from_bytes(self, data: bytes) -> Baseline:
+        """Return this baseline with the noise model that :meth:`noise_to_bytes` gave."""
+        return self.with_noise(NoiseModel.from_arrays(Format("noise model").unpack(data)[1]))
+
     def with_model(self, model: Any) -> Baseline:
         """Return this baseline with the model that it was fitted with, which is never stored."""
         features, inputs = self.reference.features, tuple(self.schema.names)
@@ -262,12 +270,12 @@ class Baseline(Displayed):
         """Return the baseline as a checksummed archive of JSON and arrays."""
         meta, arrays = self.reference.to_parts()
         arrays |= prefixed("noise", self.noise.to_arrays())
-        return pack("baseline", meta | {"geometry_id": self.geometry_id}, arrays)
+        return Format("baseline").pack(meta | {"geometry_id": self.geometry_id}, arrays)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Baseline:
         """Invert :meth:`to_bytes`. No stored code is ever run."""
-        meta, arrays = unpack("baseline", data)
+        meta, arrays = Format("baseline").unpack(data)
         noise = NoiseModel.from_arrays(section("noise", arrays))
         return cls(Reference.from_parts(meta, arrays), noise, meta["geometry_id"])
 

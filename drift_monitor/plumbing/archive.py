@@ -9,7 +9,8 @@ import io
 import json
 import zipfile
 import zlib
-from dataclasses import fields
+from collections.abc import Callable
+from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,12 +18,39 @@ import numpy as np
 from drift_monitor.core.arrays import Sums
 from drift_monitor.errors import InputError
 
-FORMAT_VERSION = 1
-
 _HEADER = "header.json"
 _TRIANGLE = ".triangle"
 
 T = TypeVar("T")
+#: What an archive holds: JSON values, and named arrays.
+Content = tuple[dict[str, Any], Sums]
+
+
+@dataclass(frozen=True)
+class Format:
+    """One kind of stored content. ``migrations[0]`` turns its version 1 into 2, and so on.
+
+    To change what is stored, append a migration: that raises the version that is written, which
+    older releases then refuse, and keeps every older file readable.
+    """
+
+    kind: str
+    migrations: tuple[Callable[[dict[str, Any], Sums], Content], ...] = ()
+
+    @property
+    def version(self) -> int:
+        return len(self.migrations) + 1
+
+    def pack(self, meta: dict[str, Any], arrays: Sums) -> bytes:
+        """Return an archive of the current version."""
+        return _pack(self, meta, arrays)
+
+    def unpack(self, data: bytes) -> Content:
+        """Return an archive's content in the current version, or raise ``InputError``."""
+        version, content = _unpack(self, data)
+        for migrate in self.migrations[version - 1 :]:
+            content = migrate(*content)
+        return content
 
 
 def checksum(meta: dict[str, Any], arrays: Sums) -> str:
@@ -35,7 +63,7 @@ def checksum(meta: dict[str, Any], arrays: Sums) -> str:
     return digest.hexdigest()
 
 
-def pack(kind: str, meta: dict[str, Any], arrays: Sums) -> bytes:
+def _pack(form: Format, meta: dict[str, Any], arrays: Sums) -> bytes:
     """Return an archive of JSON values and arrays. Symmetric matrices are stored as triangles."""
     stored: Sums = {}
     for name, value in sorted(arrays.items()):
@@ -45,8 +73,8 @@ def pack(kind: str, meta: dict[str, Any], arrays: Sums) -> bytes:
         stored[name] = array
     meta = json.loads(json.dumps(meta))
     header = {
-        "kind": kind,
-        "format_version": FORMAT_VERSION,
+        "kind": form.kind,
+        "format_version": form.version,
         "sha256": checksum(meta, stored),
         "meta": meta,
     }
@@ -62,18 +90,19 @@ def pack(kind: str, meta: dict[str, Any], arrays: Sums) -> bytes:
     return buffer.getvalue()
 
 
-def unpack(kind: str, data: bytes) -> tuple[dict[str, Any], Sums]:
-    """Return what :func:`pack` was given, or raise an ``InputError`` that says what to do."""
+def _unpack(form: Format, data: bytes) -> tuple[int, Content]:
+    """Return an archive's version, and its content as it was stored."""
+    kind = form.kind
     damaged = InputError(
         f"This is not a drift-monitor {kind}, or it is damaged. Restore it from a backup."
     )
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             header = json.loads(archive.read(_HEADER))
-            if header["format_version"] > FORMAT_VERSION:
+            if header["kind"] == kind and header["format_version"] > form.version:
                 raise InputError(
                     f"This {kind} has format {header['format_version']}, and this release reads "
-                    f"up to format {FORMAT_VERSION}. Upgrade drift-monitor."
+                    f"up to format {form.version}. Upgrade drift-monitor."
                 )
             stored = {
                 name.removesuffix(".npy"): np.load(
@@ -97,10 +126,11 @@ def unpack(kind: str, data: bytes) -> tuple[dict[str, Any], Sums]:
         ValueError,
     ) as error:
         raise damaged from error
-    return header["meta"], {
+    arrays = {
         name.removesuffix(_TRIANGLE): _square(array) if name.endswith(_TRIANGLE) else array
         for name, array in stored.items()
     }
+    return header["format_version"], (header["meta"], arrays)
 
 
 def _square(triangle: Any) -> Any:

@@ -98,7 +98,7 @@ def test_a_newer_layout_asks_for_an_upgrade(monitor, store_uri):
 
 def test_a_newer_commit_asks_for_an_upgrade(monitor, store_uri, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(archive, "FORMAT_VERSION", archive.FORMAT_VERSION + 1)
+        patch.setattr(archive.Format, "version", 99)
         dm.Monitor("m", store_uri).ingest(rows(1))
     for worker in (monitor, dm.Monitor("m", store_uri)):
         with pytest.raises(dm.StoreError, match="Upgrade drift-monitor"):

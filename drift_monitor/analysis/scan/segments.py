@@ -17,7 +17,7 @@ from drift_monitor.analysis.scan.summary import Summary, Unseen
 from drift_monitor.core.arrays import Sums
 from drift_monitor.core.noise.model import NoiseModel
 from drift_monitor.errors import InputError
-from drift_monitor.plumbing.archive import pack, prefixed, section, unpack
+from drift_monitor.plumbing.archive import Format, prefixed, section
 from drift_monitor.tables import Block, Table
 
 MAX_SEGMENTS = 200
@@ -88,12 +88,12 @@ class Segments:
             metas.append(meta)
             arrays |= prefixed(str(index), sums)
         head = {"by": self.by, "limit": self.limit, "names": list(self.parts), "summaries": metas}
-        return pack("set of segments", head, arrays)
+        return Format("set of segments").pack(head, arrays)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Segments:
         """Invert :meth:`to_bytes`."""
-        head, arrays = unpack("set of segments", data)
+        head, arrays = Format("set of segments").unpack(data)
         total, *parts = (
             Summary.from_parts(meta, section(str(index), arrays))
             for index, meta in enumerate(head["summaries"])

@@ -6,9 +6,11 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from drift_monitor.core.arrays import Sums, merge
 from drift_monitor.errors import InputError
-from drift_monitor.plumbing.archive import pack, unpack
+from drift_monitor.plumbing.archive import Format, checksum
 from drift_monitor.tables import MAX_UNSEEN_NAMES
 
 #: Per categorical column, the commonest levels that training lacks, and their rows.
@@ -74,6 +76,18 @@ class Summary:
                 "baseline that will assess them."
             )
 
+    def fingerprint(self) -> str:
+        """Hash what the rows' order does not change. Monitors store this, so it is fixed."""
+        exact, size = {}, 0.0
+        for name, array in self.sums.items():
+            if name.startswith("noise/"):
+                continue
+            if array.dtype.kind != "f" or name in ("lowest", "highest"):
+                exact[name] = array + 0  # Adding turns −0.0 into 0.0.
+            else:
+                size += float(np.abs(array).ravel() @ np.linspace(1, 2, array.size))
+        return checksum({"size": f"{size:.8e}"}, exact)[:32]
+
     def to_parts(self) -> tuple[dict[str, Any], Sums]:
         """Return JSON values and arrays, for an archive."""
         meta = {
@@ -90,9 +104,9 @@ class Summary:
 
     def to_bytes(self) -> bytes:
         """Return the summary as a checksummed archive."""
-        return pack("summary", *self.to_parts())
+        return Format("summary").pack(*self.to_parts())
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Summary:
         """Invert :meth:`to_bytes`."""
-        return cls.from_parts(*unpack("summary", data))
+        return cls.from_parts(*Format("summary").unpack(data))

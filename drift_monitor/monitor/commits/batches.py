@@ -7,8 +7,6 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-import numpy as np
-
 from drift_monitor.analysis.assessment import LEVELS, Assessment, Finding, Thresholds, worst
 from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.analysis.scan.segments import Segments
@@ -23,7 +21,6 @@ from drift_monitor.monitor.results import (
     segments_of,
     worst_status,
 )
-from drift_monitor.plumbing.archive import checksum
 from drift_monitor.plumbing.redaction import scrub
 from drift_monitor.policy import alerts
 from drift_monitor.policy.messages import batch_alert
@@ -56,19 +53,6 @@ def _total(sums: Summary | Segments) -> Summary:
     return sums.total if isinstance(sums, Segments) else sums
 
 
-def _fingerprint(summary: Summary) -> str:
-    """Hash what the rows' order does not change: counts, extremes and the sums' first digits."""
-    exact, size = {}, 0.0
-    for name, array in summary.sums.items():
-        if name.startswith("noise/"):
-            continue
-        if array.dtype.kind != "f" or name in ("lowest", "highest"):
-            exact[name] = array + 0  # Adding turns −0.0 into 0.0.
-        else:
-            size += float(np.abs(array).ravel() @ np.linspace(1, 2, array.size))
-    return checksum({"size": f"{size:.8e}"}, exact)[:32]
-
-
 class Batch:
     """Rows on their way into a monitor. They are read once, however many races are lost."""
 
@@ -92,7 +76,7 @@ class Batch:
         self._follows: list[Commit] = []
         if isinstance(data, Summary | Segments):
             self._sums = data
-            self._content = fingerprint or _fingerprint(_total(data))
+            self._content = fingerprint or _total(data).fingerprint()
         else:
             self._table = table = open_table(data)
             if origin is None and not positioned:

@@ -16,7 +16,7 @@ from drift_monitor.policy.messages import labels_alert
 from drift_monitor.storage.dashboard import charted
 from drift_monitor.storage.ledger.commits import Commit
 from drift_monitor.storage.ledger.index import key
-from drift_monitor.storage.ledger.replica import Draft, noise_payload, read_baseline
+from drift_monitor.storage.ledger.replica import Draft, read_baseline
 from drift_monitor.storage.ledger.state import State
 from drift_monitor.tables import Table, open_table
 
@@ -57,7 +57,7 @@ class Labels:
             # The current model may have been fitted on these very rows, so they teach it nothing.
             draft.record["message"] = "These labels judge an earlier baseline."
             return result
-        draft.payload = noise_payload(review.baseline)
+        draft.payload = review.baseline.noise_to_bytes()
         draft.change(labels=draft.seq)
         # A handful of labels that contradict nothing are no evidence that the drift is over.
         if result.status != "ok" or result.rows >= thresholds.min_rows:

@@ -19,7 +19,7 @@ import numpy as np
 
 from drift_monitor.analysis.scan.summary import Summary
 from drift_monitor.errors import InputError, StoreError
-from drift_monitor.plumbing.archive import pack, unpack
+from drift_monitor.plumbing.archive import Format
 from drift_monitor.storage.tracking.home import Home, link_run
 from drift_monitor.storage.tracking.store import Folder, PurgedRun
 
@@ -60,7 +60,9 @@ class Commit:
         return Summary.from_bytes(self.payload)
 
     def to_bytes(self) -> bytes:
-        return pack("commit", self.record, {"payload": np.frombuffer(self.payload, np.uint8)})
+        return Format("commit").pack(
+            self.record, {"payload": np.frombuffer(self.payload, np.uint8)}
+        )
 
 
 @dataclass
@@ -153,7 +155,7 @@ class Ledger:
         if kind not in KINDS:
             raise StoreError(f"{where} comes from a newer release. Upgrade drift-monitor.")
         try:
-            record, arrays = unpack("commit", content)
+            record, arrays = Format("commit").unpack(content)
         except InputError as error:
             raise StoreError(f"{where} cannot be read. {error}") from None
         return Commit(seq, record, arrays["payload"].tobytes())

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from drift_monitor.plumbing.archive import pack, unpack
+from drift_monitor.plumbing.archive import Format
 from drift_monitor.storage.ledger.cache import Derived
 
 ABSENT = -1
@@ -31,7 +31,9 @@ class Index:
         self, derived: Derived, files: Iterable[str] = (), tail: Iterable[Sequence[int]] = ()
     ) -> None:
         self._derived = derived
-        self._files = {name: unpack("index", derived.get(name))[1]["pairs"] for name in files}
+        self._files = {
+            name: Format("index").unpack(derived.get(name))[1]["pairs"] for name in files
+        }
         self._tail = {pair[0]: pair[1] for pair in tail}
 
     @property
@@ -68,5 +70,5 @@ class Index:
             pairs = np.hstack([pairs, older])
         # Of equal keys this keeps the first, which is the newest.
         pairs = np.ascontiguousarray(pairs[:, np.unique(pairs[0], return_index=True)[1]])
-        self._files[self._derived.put(pack("index", {}, {"pairs": pairs}))] = pairs
+        self._files[self._derived.put(Format("index").pack({}, {"pairs": pairs}))] = pairs
         self._tail = {}

@@ -11,9 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from drift_monitor.analysis.baseline import Baseline
-from drift_monitor.core.noise.model import NoiseModel
 from drift_monitor.errors import InputError, StoreError
-from drift_monitor.plumbing.archive import pack, unpack
 from drift_monitor.storage.ledger.cache import DamagedCache
 from drift_monitor.storage.ledger.commits import PAGE, Commit, Ledger, Rewound
 from drift_monitor.storage.ledger.index import key
@@ -194,12 +192,6 @@ def read_baseline(ledger: Ledger, fit: int, labels: int | None) -> Baseline:
         baseline = Baseline.from_bytes(ledger.read(fit).payload)
         if labels is None:
             return baseline
-        arrays = unpack("noise model", ledger.read(labels).payload)[1]
+        return baseline.with_noise_from_bytes(ledger.read(labels).payload)
     except InputError as error:
         raise StoreError(f"The baseline of {ledger.home.name!r} cannot be read. {error}") from None
-    return baseline.with_noise(NoiseModel.from_arrays(arrays))
-
-
-def noise_payload(baseline: Baseline) -> bytes:
-    """Return the part of a baseline that labels change."""
-    return pack("noise model", {}, baseline.noise.to_arrays())

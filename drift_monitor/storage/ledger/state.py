@@ -14,7 +14,7 @@ import numpy as np
 
 from drift_monitor.analysis.scan.summary import Summary
 from drift_monitor.errors import InputError
-from drift_monitor.plumbing.archive import pack, unpack
+from drift_monitor.plumbing.archive import Format
 from drift_monitor.storage.ledger.cache import DamagedCache, Derived
 from drift_monitor.storage.ledger.commits import Commit, Ledger
 from drift_monitor.storage.ledger.index import ABSENT, Index, key
@@ -115,14 +115,14 @@ class State:
             if summary is not None:
                 arrays[name] = np.frombuffer(summary.to_bytes(), np.uint8)
         self._derived.save()
-        self.ledger.cache.write(SNAPSHOT, pack("state", meta, arrays))
+        self.ledger.cache.write(SNAPSHOT, Format("state").pack(meta, arrays))
         self.published, self.timeline, self.shared = self.length, timeline, False
 
     def published_by_anyone(self) -> int:
         """Return how many commits are charted. Charting again is harmless, but on SQLite slow."""
         content = self.ledger.cache.read(SNAPSHOT) if self.shared and self.published else None
         with suppress(InputError):
-            meta = unpack("state", content)[0] if content else {"length": 0}
+            meta = Format("state").unpack(content)[0] if content else {"length": 0}
             length: int = meta["length"]
             reaches = self.published < length <= self.length
             if reaches and self.ledger.entry(length - 1) == meta["entry"]:
@@ -137,7 +137,7 @@ class State:
             if (content := ledger.cache.read(SNAPSHOT)) is None:
                 break
             try:
-                return cls._restore(ledger, *unpack("state", content))
+                return cls._restore(ledger, *Format("state").unpack(content))
             except (InputError, DamagedCache):
                 continue
         return cls(ledger)

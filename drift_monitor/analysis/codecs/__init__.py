@@ -1,0 +1,1 @@
+"""How baselines, summaries and assessments are stored, key by key."""

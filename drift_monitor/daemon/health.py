@@ -24,6 +24,10 @@ from drift_monitor.monitor import MonitorStatus
 log = logging.getLogger("drift_monitor")
 
 _HEALTHY = ("ok", "starting")
+#: A client that sends nothing for this long gives its thread back.
+_CLIENT_SECONDS = 10
+#: A stop waits this long for the server at most.
+_SHUTDOWN_SECONDS = 0.1
 _PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
 
 #: A name that ends in ``_total`` is a counter, and the rest are gauges.
@@ -107,7 +111,7 @@ def serve_health(
     ProcessCollector(registry=registry)
 
     class Handler(BaseHTTPRequestHandler):
-        timeout = 10
+        timeout = _CLIENT_SECONDS
 
         def do_GET(self) -> None:
             path = self.path.partition("?")[0]
@@ -143,7 +147,9 @@ def serve_health(
             f"health: cannot listen on {settings.host}:{settings.port}: {error.strerror}."
         ) from None
     with server:
-        threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
+        threading.Thread(
+            target=server.serve_forever, args=(_SHUTDOWN_SECONDS,), daemon=True
+        ).start()
         log.info("Serving /healthz and /metrics on %s:%d.", settings.host, settings.port)
         try:
             yield

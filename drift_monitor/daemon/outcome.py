@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 #: "input": the configuration or the baseline needs a change. "store": the store or a source is
 #: down. "skipped": a file could not be used; it has been reported and holds up nothing.
-Kind = Literal["input", "store", "skipped"]
+FailureKind = Literal["input", "store", "skipped"]
 
 
 @dataclass(frozen=True)
@@ -15,19 +15,19 @@ class Failure:
     """Something that a tick could not do. The message holds no secret, and has been logged."""
 
     monitor: str
-    kind: Kind
+    kind: FailureKind
     message: str
 
 
 @dataclass(frozen=True)
-class Check:
+class Trial:
     """One thing that `validate` tried. `kind` is None when it worked."""
 
     monitor: str | None
     subject: str
     ok: bool
     message: str
-    kind: Kind | None = None
+    kind: FailureKind | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Return plain values that serialise as strict JSON."""

@@ -34,6 +34,7 @@ RETRY_SECONDS = 60.0
 OUTAGE_SECONDS = 300.0
 #: How long a stop waits for the batch in hand. Kubernetes allows 30 s by default.
 GRACE_SECONDS = 25.0
+#: A signal is noticed within this time, which a person takes for at once.
 _POLL_SECONDS = 0.1
 
 

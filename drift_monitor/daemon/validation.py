@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from drift_monitor.daemon.config.model import Config
-from drift_monitor.daemon.outcome import Check
+from drift_monitor.daemon.outcome import Trial
 from drift_monitor.daemon.schedule import next_tick
 from drift_monitor.daemon.worker import BATCHES, LABELS, Worker, usable
 from drift_monitor.monitor import Monitor
@@ -18,7 +18,7 @@ from drift_monitor.storage.tracking.store import Store
 
 def validate(
     config: Config, *, tracking_uri: str | None = None, send_test: bool = False
-) -> list[Check]:
+) -> list[Trial]:
     """Reach the store, each baseline and each source. With `send_test`, alert each target."""
     uri = tracking_uri or config.tracking_uri
     workers = [Worker(settings, config, uri) for settings in config.monitors]
@@ -29,15 +29,15 @@ def validate(
         store.ping()
         return store.label
 
-    checks = [_try(workers[0], None, "store", reach_store)]
+    trials = [_try(workers[0], None, "store", reach_store)]
     for worker in workers:
-        checks += _check_monitor(worker, uri, reachable=checks[0].ok, send_test=send_test)
-    return checks
+        trials += _try_monitor(worker, uri, reachable=trials[0].ok, send_test=send_test)
+    return trials
 
 
-def _check_monitor(
+def _try_monitor(
     worker: Worker, uri: str | None, *, reachable: bool, send_test: bool
-) -> Iterator[Check]:
+) -> Iterator[Trial]:
     settings = worker.settings
     columns: dict[str, list[str]] = {BATCHES: [], LABELS: []}
 
@@ -56,19 +56,19 @@ def _check_monitor(
     for topic, source in worker.sources.items():
         yield _try(worker, worker.name, topic, partial(source.describe, columns[topic]))
     due = next_tick(settings.schedule, datetime.now(UTC), worker.zone).astimezone(worker.zone)
-    yield Check(worker.name, "schedule", True, f"next tick {due:%a %Y-%m-%d %H:%M:%S %Z}")
+    yield Trial(worker.name, "schedule", True, f"next tick {due:%a %Y-%m-%d %H:%M:%S %Z}")
     if send_test:
         for target, ok in targets.send_test(settings.alerts, worker.name):
             message = "took a test alert" if ok else "did not take the test alert"
-            yield Check(worker.name, target, ok, message, None if ok else "store")
+            yield Trial(worker.name, target, ok, message, None if ok else "store")
     else:
         for checked in targets.check_urls(settings.alerts):
-            yield Check(worker.name, checked.label, True, "a valid URL; nothing was sent")
+            yield Trial(worker.name, checked.label, True, "a valid URL; nothing was sent")
 
 
-def _try(worker: Worker, monitor: str | None, subject: str, attempt: Callable[[], str]) -> Check:
+def _try(worker: Worker, monitor: str | None, subject: str, attempt: Callable[[], str]) -> Trial:
     try:
-        return Check(monitor, subject, True, worker.redact(attempt()))
+        return Trial(monitor, subject, True, worker.redact(attempt()))
     except Exception as error:
         kind, message = worker.explain(error)
-        return Check(monitor, subject, False, message, kind)
+        return Trial(monitor, subject, False, message, kind)

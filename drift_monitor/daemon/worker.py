@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.daemon.config.model import Config, FileSettings, MonitorSettings, SqlSettings
 from drift_monitor.daemon.config.secrets import Redactor
-from drift_monitor.daemon.outcome import Failure, Kind
+from drift_monitor.daemon.outcome import Failure, FailureKind
 from drift_monitor.errors import InputError, StoreError
 from drift_monitor.monitor import IngestResult, LabelResult, Monitor, StalePosition
 from drift_monitor.sources.feed import Feed, Source, SourceError
@@ -127,7 +127,7 @@ class Worker:
             log.warning("%s: %s", self.name, self.explain(error)[1])
         self.vitals.progress = None
 
-    def explain(self, error: Exception) -> tuple[Kind, str]:
+    def explain(self, error: Exception) -> tuple[FailureKind, str]:
         """Return an error's kind, and its message without secrets."""
         message = str(error)
         if not isinstance(error, InputError | StoreError):
@@ -173,7 +173,7 @@ class Worker:
         except OSError as error:  # A closed pipe or a full log disk is no fault of the source.
             log.warning("%s: a result was recorded, but not printed: %s", self.name, error)
 
-    def _fail(self, kind: Kind, message: str) -> None:
+    def _fail(self, kind: FailureKind, message: str) -> None:
         failure = Failure(self.name, kind, message)
         self._failures.append(failure)
         self.vitals.skipped += kind == "skipped"

@@ -13,19 +13,19 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+T = TypeVar("T")
+R = TypeVar("R")
 
 # Beyond this, threads wait for the interpreter lock and each still holds a block in memory.
 _MOST_THREADS = 12
 
 
 def ordered_map(
-    function: Callable[[Item], Result],
-    items: Iterable[Item],
+    function: Callable[[T], R],
+    items: Iterable[T],
     *,
     during: Callable[[], contextlib.AbstractContextManager[Any]] = contextlib.nullcontext,
-) -> Iterator[Result]:
+) -> Iterator[R]:
     """Yield `function(item)` for each item. Threads start, inside `during`, from two items on."""
     rest = iter(items)
     first = list(islice(rest, 2))
@@ -34,7 +34,7 @@ def ordered_map(
     if threads == 1:
         yield from map(function, chain(first, rest))
         return
-    pending: deque[Future[Result]] = deque()
+    pending: deque[Future[R]] = deque()
     with during(), ThreadPoolExecutor(threads, "drift-monitor") as pool:
         try:
             for item in chain(first, rest):

@@ -15,6 +15,8 @@ _PARAMETER = re.compile(
     r"(?i)([?&;][\w.-]*(?:pass|pwd|token|secret|key|sig|credential|auth)[\w.-]*=)([^\s&;'\"]+)"
 )
 _URL_IN_TEXT = re.compile(r"://\S+")
+# A library's message may quote a whole response, so it is cut to this many characters.
+_MAX_REASON_LENGTH = 300
 
 
 def redact(location: str) -> str:
@@ -50,7 +52,7 @@ def reason(error: BaseException, location: str | None) -> str:
         words = re.findall(r"[^:@?&=#/'{}, ]{3,}", location)
         text = _URL_IN_TEXT.sub(lambda url: _bare(url[0]), text)
         text = _masked(text, (word for word in words if word not in shown))
-    return text.splitlines()[0][:300]
+    return text.splitlines()[0][:_MAX_REASON_LENGTH]
 
 
 def _bare(url: str) -> str:

@@ -2,7 +2,9 @@
 
 from drift_monitor.tables.blocks.conversion import Block, map_blocks
 from drift_monitor.tables.cells.times import describe_value, to_timestamps
-from drift_monitor.tables.formats.detection import file_format
+from drift_monitor.tables.files.detection import file_format
+from drift_monitor.tables.formats.streams import SubsetTable
+from drift_monitor.tables.inference.schema import infer_schema
 from drift_monitor.tables.limits import (
     MAX_DESIGN_WIDTH,
     MAX_MAGNITUDE,
@@ -11,8 +13,7 @@ from drift_monitor.tables.limits import (
     MAX_UNSEEN_NAMES,
 )
 from drift_monitor.tables.opening import open_table
-from drift_monitor.tables.schema.columns import Column, Schema
-from drift_monitor.tables.schema.inference import infer_schema
+from drift_monitor.tables.schema import Column, Schema
 from drift_monitor.tables.table import Table, overflow_error, timed_batches
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "Block",
     "Column",
     "Schema",
+    "SubsetTable",
     "Table",
     "describe_value",
     "file_format",

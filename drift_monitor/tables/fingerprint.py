@@ -49,7 +49,7 @@ def _parts(values: Values, start: int) -> Iterator[tuple[str, NDArray[Any]]]:
     array = array.drop_null()
     if pa.types.is_timestamp(array.type):
         array = array.view(pa.int64())
-    if arrays.is_number(array.type) or pa.types.is_boolean(array.type):
+    if arrays.is_numeric(array.type) or pa.types.is_boolean(array.type):
         exact = arrays.view(array)
         rounded = exact.astype(np.float64)
         yield "numbers", rounded

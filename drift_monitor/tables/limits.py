@@ -1,4 +1,4 @@
-"""The stated limits. Each is far above ordinary use, and input past one is refused quickly."""
+"""The stated limits on input, and on what is kept of it. Each is far above ordinary use."""
 
 MAX_DESIGN_WIDTH = 5_000
 """Numeric columns plus category levels. Ω̃ has the square of this many entries."""
@@ -20,3 +20,6 @@ MAX_UNSEEN_NAMES = 20
 
 MAX_NAME_LENGTH = 100
 """Characters that are kept of an unseen level's name, or of a cell quoted in a message."""
+
+SPOOL_MEMORY = 64 << 20
+"""Bytes of a one-shot stream that are kept in memory. The rest goes to a temporary file."""

@@ -9,6 +9,10 @@ from drift_monitor.errors import InputError
 from drift_monitor.tables.limits import MAX_NAME_LENGTH
 
 _INVISIBLE = str.maketrans("\u00a0\u202f", "  ", "\ufeff\u200b")
+# A message lists only so many names and column numbers, to stay a few lines long.
+_NAMES_SHOWN, _POSITIONS_SHOWN = 12, 5
+# Looking for a misspelt name is slow, so only this many of a header's names are compared.
+_NAMES_COMPARED = 1_000
 
 
 def tidy(text: str) -> str:
@@ -44,7 +48,7 @@ def distinct(labels: Iterable[str]) -> list[str]:
     return list(taken)
 
 
-def listing(names: Sequence[str], most: int = 12) -> str:
+def quote_all(names: Sequence[str], most: int = _NAMES_SHOWN) -> str:
     shown = ", ".join(map(quote, names[:most]))
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
@@ -62,7 +66,7 @@ def find(header: Sequence[str], wanted: Sequence[str], table: str) -> list[int |
     for name in wanted:
         positions = exact.get(name) or exact.get(tidy(name)) or loose[fold(name)]
         if len(positions) > 1:
-            numbers = " and ".join(str(position + 1) for position in positions[:5])
+            numbers = " and ".join(str(position + 1) for position in positions[:_POSITIONS_SHOWN])
             raise InputError(
                 f"{table}: the column name {quote(name)} is repeated in the header row, as "
                 f"columns {numbers}. Rename or remove all but one."
@@ -82,9 +86,9 @@ def match(header: Sequence[str], wanted: Sequence[str], table: str, features: in
     if not missing:
         return [position for position in found if position is not None]
     spare = [name for position, name in enumerate(header) if name and position not in found]
-    close = difflib.get_close_matches(missing[0], spare[:1000], n=1)
+    close = difflib.get_close_matches(missing[0], spare[:_NAMES_COMPARED], n=1)
     raise InputError(
-        f"{table}: missing column{'s' * (len(missing) > 1)} {listing(missing)}. "
+        f"{table}: missing column{'s' * (len(missing) > 1)} {quote_all(missing)}. "
         + (f"Is {quote(close[0])} meant for {quote(missing[0])}? " if close else "")
-        + f"Its header row has {listing([name for name in header if name]) or 'no names'}."
+        + f"Its header row has {quote_all([name for name in header if name]) or 'no names'}."
     )

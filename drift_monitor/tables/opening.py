@@ -12,17 +12,19 @@ import pyarrow as pa
 
 from drift_monitor.errors import InputError
 from drift_monitor.plumbing.redaction import redact
-from drift_monitor.tables.formats import detection, locations
-from drift_monitor.tables.formats.files import ArrowFileTable, FileTable, FolderTable, ParquetTable
+from drift_monitor.tables.files import detection, locations
+from drift_monitor.tables.files.hive import partitions
+from drift_monitor.tables.files.locations import Blob
+from drift_monitor.tables.files.table import FileTable
+from drift_monitor.tables.formats.columnar import ArrowFileTable, ParquetTable
+from drift_monitor.tables.formats.folders import FolderTable
 from drift_monitor.tables.formats.frames import ColumnTable, MatrixTable, PandasTable
-from drift_monitor.tables.formats.hive import partitions
-from drift_monitor.tables.formats.locations import Source
-from drift_monitor.tables.formats.streams import BatchTable, Replay, Spool
+from drift_monitor.tables.formats.streams import RecordBatchTable, Replay, Spool
+from drift_monitor.tables.formats.text.chunking import read_up_to
+from drift_monitor.tables.formats.text.delimited import DelimitedTable
+from drift_monitor.tables.formats.text.jsonlines import JsonLinesTable
 from drift_monitor.tables.options import ReadOptions
 from drift_monitor.tables.table import Table
-from drift_monitor.tables.text.chunking import read_up_to
-from drift_monitor.tables.text.delimited import DelimitedTable
-from drift_monitor.tables.text.jsonlines import JsonLinesTable
 
 _READERS: dict[str, type[FileTable]] = {
     "csv": DelimitedTable,
@@ -85,7 +87,7 @@ def open_table(
             raise InputError("The path of the table is empty.")
         name = name or redact(location)
         found = locations.from_location(location, name, storage_options or {})
-        if isinstance(found, Source):
+        if isinstance(found, Blob):
             table = _from_file(found, options, format, redact(location))
         else:
             table = _from_folder(name, found, options, format)
@@ -121,11 +123,11 @@ def _from_memory(
         )
     if isinstance(data, pa.Table | pa.RecordBatch):
         batches = data.to_batches() if isinstance(data, pa.Table) else [data]
-        return BatchTable(name, options, batches, data.schema)
+        return RecordBatchTable(name, options, batches, data.schema)
     if hasattr(data, "to_batches"):  # An Arrow dataset or scanner.
         data = data.to_batches
     if callable(data):
-        return BatchTable(name, options, Replay(data))
+        return RecordBatchTable(name, options, Replay(data))
     schema = None
     if hasattr(data, "__arrow_c_stream__"):
         if not isinstance(data, pa.RecordBatchReader):
@@ -136,7 +138,7 @@ def _from_memory(
             f"A {type(data).__name__} object is not a table. Pass a pandas or Polars frame, an "
             "Arrow table or stream, a NumPy array, a path or a URL."
         )
-    table = BatchTable(name, options, Spool(data, once=once), schema)
+    table = RecordBatchTable(name, options, Spool(data, once=once), schema)
     table.repeatable = not once
     return table
 
@@ -148,24 +150,24 @@ def _column(values: Any, name: str) -> Any:
     return column
 
 
-def _from_file(source: Source, options: ReadOptions, format: str | None, path: str = "") -> Table:
+def _from_file(blob: Blob, options: ReadOptions, format: str | None, path: str = "") -> Table:
     """Go by the given format, else by the first bytes, else by the extension, else read CSV."""
     kind, compression = detection.stated(path, format)
     if format is None:
-        with source.stored() as stream:
-            start = bytes(read_up_to(stream, 64))
+        with blob.stored() as stream:
+            start = bytes(read_up_to(stream, detection.SIGNATURE_BYTES))
         if start.startswith(detection.WORKBOOKS) and compression != "zip":
             raise InputError(
-                f"{source.name} is a workbook or an archive. Save the sheet as CSV; "
+                f"{blob.name} is a workbook or an archive. Save the sheet as CSV; "
                 "for a zipped CSV file, give format='csv.zip' (--format)."
             )
         if signed := detection.signed(start):
             kind, compression = signed, None
-    return _READERS[kind or "csv"](replace(source, compression=compression), options)
+    return _READERS[kind or "csv"](replace(blob, compression=compression), options)
 
 
 def _from_folder(
-    name: str, files: dict[str, Source], options: ReadOptions, format: str | None
+    name: str, files: dict[str, Blob], options: ReadOptions, format: str | None
 ) -> Table:
     """Read the tables in a folder as one. A subfolder named key=value adds that column."""
     if any(path.startswith(("_delta_log/", ".hoodie/", "metadata/snap-")) for path in files):

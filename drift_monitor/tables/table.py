@@ -1,8 +1,8 @@
-"""What every source of rows offers to the code that converts them."""
+"""What every table offers to the code that converts them."""
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -16,6 +16,12 @@ from drift_monitor.tables.fingerprint import hash_columns
 from drift_monitor.tables.limits import MAX_MAGNITUDE
 from drift_monitor.tables.names import fold, match, quote
 from drift_monitor.tables.options import Notation, ReadOptions
+
+MIN_CHUNK_ROWS = 2_048
+"""In fewer rows, the fixed cost of a chunk in Python outweighs the work on its cells."""
+
+MAX_CHUNK_ROWS = 1 << 17
+"""Bounds the copies that converting a chunk makes: a megabyte for each column of numbers."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ class Chunk:
 
 
 class Table(ABC):
-    """A named source of rows that can be read again and again. `open_table` makes one."""
+    """Named rows that can be read again and again. `open_table` makes one."""
 
     typed = True
     """False if numbers may be written as text, so that text says nothing about a column's kind."""
@@ -118,12 +124,6 @@ class Table(ABC):
         names = [name for name in header if name] if columns is None else list(columns)
         for chunk in self.read(Request(names)):
             yield pa.RecordBatch.from_arrays([to_arrow(part) for part in chunk.columns], names)
-
-    def with_batches(self, factory: Callable[[], Iterable[pa.RecordBatch]], name: str) -> "Table":
-        """Return some of `batches()` as a table that spells numbers and dates as this one does."""
-        from drift_monitor.tables.formats.streams import PartTable
-
-        return PartTable(name, self, factory)
 
     def day_first(self, column: str) -> bool | None:
         """Return whether the day comes first in a column's dates, if anything settles that."""

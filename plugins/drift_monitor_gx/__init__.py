@@ -5,7 +5,7 @@ from drift_monitor.errors import with_install_command
 try:
     import great_expectations  # noqa: F401
 except ModuleNotFoundError as error:
-    raise ImportError(with_install_command(str(error))) from error
+    raise ImportError(with_install_command(error)) from error
 except SystemExit as error:
     # PySpark without gRPC takes `python -c` for a run of its doctests, and exits with status 0.
     raise ImportError('PySpark is incomplete. Run pip install "pyspark[connect]".') from error

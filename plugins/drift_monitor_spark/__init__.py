@@ -5,7 +5,7 @@ from drift_monitor.errors import with_install_command
 try:
     import pyspark  # noqa: F401
 except ModuleNotFoundError as error:
-    raise ImportError(with_install_command(str(error))) from error
+    raise ImportError(with_install_command(error)) from error
 
 from drift_monitor_spark.recording import ingest, sink
 from drift_monitor_spark.summarizing import check, summarize, summarize_segments

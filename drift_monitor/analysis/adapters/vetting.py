@@ -12,7 +12,7 @@ from drift_monitor.analysis.adapters.calling import call, evaluate, inputs_of
 from drift_monitor.core.arrays import Matrix, Vector
 from drift_monitor.errors import InputError
 from drift_monitor.tables import Block, Schema, Table, map_blocks
-from drift_monitor.tables.names import listing
+from drift_monitor.tables.names import quote_all
 
 _ROWS = 2048
 
@@ -22,7 +22,7 @@ def check_features(adapter: Adapter, features: Sequence[str] | None) -> None:
     inputs = adapter.inputs or ()
     if features is not None and set(features) - set(adapter.ignored) != set(inputs):
         raise InputError(
-            f"The model takes {listing(inputs)}, and features names {listing(features)}. "
+            f"The model takes {quote_all(inputs)}, and features names {quote_all(features)}. "
             "Leave features out: the model knows its columns."
         )
 

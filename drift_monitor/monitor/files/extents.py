@@ -14,7 +14,7 @@ from typing import IO, Any
 import pyarrow as pa
 import xxhash
 
-from drift_monitor.tables import Table, open_table
+from drift_monitor.tables import SubsetTable, Table, open_table
 
 _BLOCK = 1 << 20
 _HEAD = 4096
@@ -140,7 +140,7 @@ class Records:
         if not start.rows and stop == self.whole:
             return self._table
         name = f"{self._table.name} (after row {start.rows or 0:,})"
-        return self._table.with_batches(partial(self._slice, start.rows or 0, stop.rows), name)
+        return SubsetTable(name, self._table, partial(self._slice, start.rows or 0, stop.rows))
 
     def _slice(self, start: int, stop: int | None) -> Iterator[pa.RecordBatch]:
         offset = 0

@@ -15,9 +15,9 @@ from drift_monitor.storage.ledger.commits import Commit, digest
 from drift_monitor.storage.ledger.replica import Draft, moves
 from drift_monitor.storage.ledger.state import State
 from drift_monitor.tables import Table
-from drift_monitor.tables.formats.files import FolderTable
-from drift_monitor.tables.formats.locations import absolute, changed
-from drift_monitor.tables.text.table import TextTable
+from drift_monitor.tables.files.locations import absolute, changed
+from drift_monitor.tables.formats.folders import FolderTable
+from drift_monitor.tables.formats.text.table import TextTable
 
 
 def whole_files(
@@ -40,7 +40,7 @@ class File:
         self.fingerprint = fingerprint or table.fingerprint()
         self._content: Lines | Records = Records(table, self._size or 0)
         if isinstance(table, TextTable):
-            lines = Lines(table.source.stored, self._size or 0)  # type: ignore[arg-type]
+            lines = Lines(table.blob.stored, self._size or 0)  # type: ignore[arg-type]
             # Compressed and UTF-16 files cannot be cut at a line end.
             self._content = self._content if b"\0" in lines.read(0, 4096) else lines
 
@@ -88,7 +88,7 @@ class File:
             )
         assert isinstance(table, TextTable)
         options = replace(table.options, byte_range=(done.size, content.size))
-        return type(table)(table.source, options), [last]
+        return type(table)(table.blob, options), [last]
 
     def record(self, draft: Draft) -> None:
         """Move the file's position to its end, which must not have moved while it was read."""

@@ -183,7 +183,7 @@ class _Remote:
         try:
             self._fs, self._pattern = fsspec.url_to_fs(url, **storage_options)
         except (ImportError, ValueError) as error:
-            cause = with_install_command(str(error))
+            cause = with_install_command(error)
             raise InputError(f"Cannot open {url.partition('://')[0]}:// URLs: {cause}") from None
         self._pattern = self._pattern.rstrip("/")
         self._prefix = url[: max(url.rfind(self._pattern), 0)]

@@ -17,13 +17,13 @@ from functools import partial
 from typing import Any
 
 from drift_monitor.daemon.config.model import FileSettings
-from drift_monitor.errors import InputError
+from drift_monitor.errors import InputError, UnendedRowError
 from drift_monitor.monitor.files.extents import Extent, Lines, Records
 from drift_monitor.sources.feed import Feed
 from drift_monitor.sources.files.listing import Folder, partition_time
-from drift_monitor.tables import Table, file_format, open_table, timed_batches
-from drift_monitor.tables.formats.hive import partitions
-from drift_monitor.tables.formats.locations import absolute
+from drift_monitor.tables import SubsetTable, Table, file_format, open_table, timed_batches
+from drift_monitor.tables.files.hive import partitions
+from drift_monitor.tables.files.locations import absolute
 from drift_monitor.tables.periods import Periods
 
 #: Compressed and columnar files, and UTF-16, whatever their names.
@@ -83,7 +83,9 @@ class FileReading:
                     return
         except InputError as error:
             if is_text:
-                unfinished = self._rewritten() or (self._young and "unclosed quote" in str(error))
+                unfinished = self._rewritten() or (
+                    self._young and isinstance(error, UnendedRowError)
+                )
             else:
                 unfinished = self._changed() or (self._young and self._lacks_end(head))
             if unfinished:
@@ -269,7 +271,7 @@ class FileReading:
                 progress = progress | {"done": period}
                 value = state if last else start.to_dict() | {"splitting": progress}
                 self._feed.record(
-                    table.with_batches(partial(periods.batches, period), f"{table.name} ({label})"),
+                    SubsetTable(f"{table.name} ({label})", table, partial(periods.batches, period)),
                     origin=f"{self.location}#{label}{offset}",
                     timestamp=periods.time(period),
                     seen=[self._seen] * (last and complete),

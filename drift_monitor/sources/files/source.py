@@ -17,8 +17,8 @@ from drift_monitor.sources.files.listing import (
     partition_time,
 )
 from drift_monitor.sources.files.reading import FileReading, Unfinished, open_file
-from drift_monitor.tables.formats.hive import partitions
-from drift_monitor.tables.formats.locations import absolute
+from drift_monitor.tables.files.hive import partitions
+from drift_monitor.tables.files.locations import absolute
 
 log = logging.getLogger("drift_monitor")
 

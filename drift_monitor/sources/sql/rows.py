@@ -67,7 +67,7 @@ def make_engine(url: str) -> sa.Engine:
     try:
         return sa.create_engine(parsed, poolclass=sa.NullPool, hide_parameters=True)
     except (ImportError, sa.exc.NoSuchModuleError) as error:
-        cause = with_install_command(str(error))
+        cause = with_install_command(error)
         raise InputError(f"Install the driver for {parsed.drivername}: {cause}") from None
 
 

@@ -108,8 +108,9 @@ class Store:
         except (InputError, StoreError):
             raise
         except Exception as error:  # Each backend and artifact store has exceptions of its own.
-            explain = with_install_command if isinstance(error, ImportError) else _describe
-            cause = explain(scrub(str(error) or type(error).__name__, self.uri))
+            text = scrub(str(error) or type(error).__name__, self.uri)
+            missing = isinstance(error, ImportError)
+            cause = with_install_command(error, text) if missing else _describe(text)
             # The original is dropped because its text may hold the password.
             raise StoreError(f"Could not {action} in MLflow at {self.label}: {cause}") from None
 

@@ -15,24 +15,26 @@ from drift_monitor.core.arrays import Codes, Matrix, Vector
 from drift_monitor.plumbing.parallel import one_blas_thread, ordered_map
 from drift_monitor.tables.blocks.copying import copy_slab, slabs
 from drift_monitor.tables.blocks.to_frame import to_frame
-from drift_monitor.tables.cells import arrays
-from drift_monitor.tables.cells.faults import CellError
-from drift_monitor.tables.cells.levels import Encoder, to_keys
-from drift_monitor.tables.cells.numbers import NOT_A_NUMBER, to_booleans, to_numbers
+from drift_monitor.tables.cells import arrays, totals_row
+from drift_monitor.tables.cells.faults import CellError, NotANumberError
+from drift_monitor.tables.cells.levels import LevelEncoder, to_keys
+from drift_monitor.tables.cells.numbers import to_booleans, to_numbers
 from drift_monitor.tables.cells.times import to_seconds
 from drift_monitor.tables.limits import MAX_UNSEEN_NAMES
-from drift_monitor.tables.names import quote
-from drift_monitor.tables.schema.columns import Column, Schema
+from drift_monitor.tables.names import shorten
+from drift_monitor.tables.schema import Column, Schema
 from drift_monitor.tables.table import Chunk, Request, Table
-from drift_monitor.tables.text import totals
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Result = TypeVar("Result")
+R = TypeVar("R")
 
 # A block of this many numbers stays in the cache, and is large beside its fixed cost in Python.
 _BLOCK_CELLS = 640_000
+# A wide table still needs enough rows for a fast QR, and a narrow one enough blocks for all cores.
+# Changing any of these moves the cuts between blocks, and so the last digits of the sums.
+_MIN_BLOCK_ROWS, _MAX_BLOCK_ROWS, _BLOCK_ROWS_STEP = 2_048, 32_768, 1_024
 
 
 @dataclass
@@ -61,14 +63,14 @@ class Block:
 def map_blocks(
     table: Table,
     schema: Schema,
-    work: Callable[[Block], Result],
+    work: Callable[[Block], R],
     *,
     numbers: Sequence[str] = (),
     keys: Sequence[str] = (),
     rows: int | None = None,
     keep_values: bool = False,
     verbatim_keys: bool = False,
-) -> Generator[Result, None, None]:
+) -> Generator[R, None, None]:
     """Yield `work(block)` for each block of `rows` rows, in row order, working on all cores.
 
     `numbers` and `keys` name further columns to read as numbers and as text. In keys, the text
@@ -76,12 +78,14 @@ def map_blocks(
     the table's format. A table without rows yields nothing.
     """
     converter = _Converter(table, schema, numbers, keys, keep_values, verbatim_keys)
-    fitting = _BLOCK_CELLS // max(len(schema.columns), 1) // 1_024 * 1_024
-    size = rows or min(max(fitting, 2_048), 32_768)
+    fitting = _BLOCK_CELLS // max(len(schema.columns), 1) // _BLOCK_ROWS_STEP * _BLOCK_ROWS_STEP
+    size = rows or min(max(fitting, _MIN_BLOCK_ROWS), _MAX_BLOCK_ROWS)
 
-    def run(job: tuple[int, list[_Span]]) -> tuple[totals.Totals, int, Result]:
+    def run(job: tuple[int, list[_Slice]]) -> tuple[totals_row.TotalsRowFinder, int, R]:
         block = converter.block(*job)
-        sums = totals.Totals([*block.numbers.values(), *block.numeric.T[: totals.COLUMNS]])
+        sums = totals_row.TotalsRowFinder(
+            [*block.numbers.values(), *block.numeric.T[: totals_row.COLUMNS]]
+        )
         return sums, len(block.numeric), work(block)
 
     chunks = table.read(converter.request)
@@ -93,8 +97,8 @@ def map_blocks(
             if table.options.progress is not None:
                 table.options.progress(count)
             yield result
-        if so_far is not None and (row := so_far.total_row()) is not None:
-            problem = f"this is a totals row: it holds the sums of the others. {totals.ADVICE}"
+        if so_far is not None and (row := so_far.find()) is not None:
+            problem = f"this is a totals row: it holds the sums of the others. {totals_row.ADVICE}"
             raise CellError(row, problem, [*numbers, *converter.numeric_names][0])
     except CellError as cell:
         raise table.error(cell) from None
@@ -111,24 +115,24 @@ class _Prepared:
     others: list[int]
 
 
-_Span = tuple[_Prepared, int, int]
+_Slice = tuple[_Prepared, int, int]
 
 
-def _cut(chunks: Iterable[_Prepared], size: int) -> Iterator[tuple[int, list[_Span]]]:
+def _cut(chunks: Iterable[_Prepared], size: int) -> Iterator[tuple[int, list[_Slice]]]:
     """Yield each block's first row, and the parts of chunks that it consists of."""
-    spans: list[_Span] = []
+    slices: list[_Slice] = []
     start = held = 0
     for prepared in chunks:
         low = 0
         while low < prepared.chunk.rows:
             high = min(low + size - held, prepared.chunk.rows)
-            spans.append((prepared, low, high))
+            slices.append((prepared, low, high))
             held, low = held + high - low, high
             if held == size:
-                yield start, spans
-                spans, start, held = [], start + size, 0
-    if spans:
-        yield start, spans
+                yield start, slices
+                slices, start, held = [], start + size, 0
+    if slices:
+        yield start, slices
 
 
 class _Converter:
@@ -146,7 +150,7 @@ class _Converter:
         self.schema, self.numbers, self.keys = schema, numbers, keys
         self.keep_values, self.verbatim_keys = keep_values, verbatim_keys
         self.numeric_names = [column.name for column in schema.numeric]
-        self.encoders = [Encoder(column) for column in schema.categorical]
+        self.encoders = [LevelEncoder(column) for column in schema.categorical]
         self.orders = {
             c.name: cache(partial(table.day_first, c.name))
             for c in schema.numeric
@@ -174,21 +178,21 @@ class _Converter:
         if isinstance(values, np.ndarray):
             is_flag = column.kind == "boolean" and values.dtype.kind == "b"
             return values if column.kind == "numeric" or is_flag else None
-        if column.kind == "numeric" and arrays.is_number(values.type) and not values.null_count:
+        if column.kind == "numeric" and arrays.is_numeric(values.type) and not values.null_count:
             return arrays.view(values)
         return None
 
-    def block(self, start: int, spans: list[_Span]) -> Block:
-        rows = sum(high - low for _, low, high in spans)
+    def block(self, start: int, slices: list[_Slice]) -> Block:
+        rows = sum(high - low for _, low, high in slices)
         codes = np.empty((rows, len(self.encoders)), np.int32, order="F")
         block = Block(start, self._buffer(rows), codes)
         block.numbers = {name: np.empty(rows) for name in self.numbers}
         unseen: dict[str, Counter[str]] = defaultdict(Counter)
         texts: dict[str, list[pa.Array]] = defaultdict(list)
         offset = 0
-        for span in spans:
-            self._fill(block, offset, span, unseen, texts)
-            offset += span[2] - span[1]
+        for piece in slices:
+            self._fill(block, offset, piece, unseen, texts)
+            offset += piece[2] - piece[1]
         block.unseen = {n: dict(c.most_common(MAX_UNSEEN_NAMES)) for n, c in unseen.items() if c}
         block.keys = {name: arrays.whole(pa.chunked_array(texts[name])) for name in self.keys}
         if self.keep_values:
@@ -202,11 +206,12 @@ class _Converter:
             memory = self.local.memory = np.empty(rows * width)
         return memory[: rows * width].reshape(width, rows).T
 
-    def _advised(self, problem: str, name: str) -> str:
+    def _advised(self, cell: CellError, name: str) -> str:
         """Add to a cell's fault what only its column can tell."""
-        if problem.casefold().startswith(quote(name).casefold()):
+        problem = cell.problem
+        if cell.text is not None and shorten(cell.text).casefold() == shorten(name).casefold():
             return f"{problem} If this row repeats the header, as in joined files, remove it."
-        if problem.endswith(NOT_A_NUMBER) and name in self.numeric_names:
+        if isinstance(cell, NotANumberError) and name in self.numeric_names:
             return f"{problem} If the column is a category, fit with categorical= (--categorical)."
         return problem
 
@@ -214,11 +219,11 @@ class _Converter:
         self,
         block: Block,
         offset: int,
-        span: _Span,
+        piece: _Slice,
         unseen: dict[str, Counter[str]],
         texts: dict[str, list[pa.Array]],
     ) -> None:
-        prepared, low, high = span
+        prepared, low, high = piece
         here, notation = slice(offset, offset + high - low), prepared.chunk.notation
         for index, slab in prepared.slabs:
             copy_slab(block.numeric[here, index : index + slab.shape[1]], slab[low:high])
@@ -228,7 +233,7 @@ class _Converter:
             try:
                 return function(arrays.to_arrow(values), *arguments)
             except CellError as cell:
-                problem = self._advised(cell.problem, name)
+                problem = self._advised(cell, name)
                 raise CellError(block.start + offset + cell.row, problem, name) from None
 
         for index in prepared.others:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from drift_monitor.core.arrays import Matrix
 
-# A row-major source is transposed in tiles of this many rows, which stay in the cache.
+# A row-major slab is transposed in tiles of this many rows, which stay in the cache.
 _TILE_ROWS = 256
 
 
@@ -34,12 +34,12 @@ def slabs(columns: Sequence[NDArray[Any] | None]) -> list[tuple[int, NDArray[Any
     ]
 
 
-def copy_slab(target: Matrix, source: NDArray[Any]) -> None:
-    if source.shape[1] == 1 or abs(source.strides[0]) <= abs(source.strides[1]):
-        target[:] = source
+def copy_slab(target: Matrix, slab: NDArray[Any]) -> None:
+    if slab.shape[1] == 1 or abs(slab.strides[0]) <= abs(slab.strides[1]):
+        target[:] = slab
         return
-    for start in range(0, len(source), _TILE_ROWS):
-        target[start : start + _TILE_ROWS] = source[start : start + _TILE_ROWS]
+    for start in range(0, len(slab), _TILE_ROWS):
+        target[start : start + _TILE_ROWS] = slab[start : start + _TILE_ROWS]
 
 
 def _step(last: tuple[int, NDArray[Any]], position: int, column: NDArray[Any]) -> int | None:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from drift_monitor.core.arrays import Codes, Matrix, Vector
 from drift_monitor.tables.cells.levels import as_number
-from drift_monitor.tables.schema.columns import Column, Schema
+from drift_monitor.tables.schema import Column, Schema
 
 if TYPE_CHECKING:
     import pandas as pd

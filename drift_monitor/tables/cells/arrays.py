@@ -23,7 +23,7 @@ _DTYPES = {
 }
 
 
-def is_number(kind: pa.DataType) -> bool:
+def is_numeric(kind: pa.DataType) -> bool:
     return kind.id in _DTYPES
 
 
@@ -112,7 +112,7 @@ def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     kind = array.type
-    if is_number(kind):
+    if is_numeric(kind):
         return array
     if pa.types.is_dictionary(kind):
         return pa.DictionaryArray.from_arrays(array.indices, whole(array.dictionary), safe=False)
@@ -129,7 +129,7 @@ def decoded(array: pa.Array) -> pa.Array:
     return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
 
 
-def distinct(array: pa.Array) -> tuple[pa.Array, Codes]:
+def factorize(array: pa.Array) -> tuple[pa.Array, Codes]:
     """Return a column's values without repeats, and each row's position in them (-1 for null).
 
     The values of a dictionary array may include some that no row has.
@@ -138,9 +138,9 @@ def distinct(array: pa.Array) -> tuple[pa.Array, Codes]:
         return strings([]), np.full(len(array), -1, np.int32)
     if pa.types.is_dictionary(array.type):
         if len(array.dictionary) > len(array):
-            return distinct(array.dictionary_decode())
+            return factorize(array.dictionary_decode())
     elif pa.types.is_float16(array.type):
-        return distinct(array.cast(pa.float32()))
+        return factorize(array.cast(pa.float32()))
     else:
         array = array.dictionary_encode()
     return array.dictionary, indices(array.indices)

@@ -10,13 +10,22 @@ from drift_monitor.tables.names import quote, shorten
 class CellError(Exception):
     """A cell cannot be read. Callers that know more of its place fill that in."""
 
-    def __init__(self, row: int, problem: str, column: str = "") -> None:
+    def __init__(
+        self, row: int, problem: str, column: str = "", *, text: str | None = None
+    ) -> None:
         super().__init__(problem)
         self.row, self.problem, self.column = row, problem, column
+        #: What the cell holds, if the problem is with that.
+        self.text = text
+
+
+class NotANumberError(CellError):
+    """A cell's text is a number in no notation."""
 
 
 def wrong_type(array: pa.Array, expected: str) -> CellError:
     row = int(np.argmin(arrays.nulls(array)))
-    value = quote(str(array[row].as_py()))
+    text = str(array[row].as_py())
     kind = shorten(str(array.type))
-    return CellError(row, f"{value} is of type {kind}, but the column must hold {expected}.")
+    problem = f"{quote(text)} is of type {kind}, but the column must hold {expected}."
+    return CellError(row, problem, text=text)

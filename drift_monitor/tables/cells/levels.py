@@ -18,7 +18,7 @@ from drift_monitor.tables.cells.faults import CellError, wrong_type
 from drift_monitor.tables.cells.numbers import TRUTH, is_missing
 from drift_monitor.tables.names import shorten, tidy
 from drift_monitor.tables.options import Notation
-from drift_monitor.tables.schema.columns import Column
+from drift_monitor.tables.schema import Column
 
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,30})(\.\d{0,40}([eE][-+]\d\d)?)?", re.A)
 _FOLDS_TO_ITSELF = r"^[!-~]([ -~]*[!-~])?$"
@@ -66,14 +66,14 @@ def _spell(value: Any) -> str | None:
     return str(value)
 
 
-def distinct_levels(array: pa.Array) -> tuple[pa.Array, Codes]:
-    """Return `arrays.distinct` of any column whose values can name levels."""
+def factorize_levels(array: pa.Array) -> tuple[pa.Array, Codes]:
+    """Return `arrays.factorize` of any column whose values can name levels."""
     if pa.types.is_nested(array.type) and array.null_count < len(array):
         raise wrong_type(array, "single values")
     try:
-        values, positions = arrays.distinct(array)
+        values, positions = arrays.factorize(array)
     except pa.ArrowNotImplementedError:
-        return arrays.distinct(arrays.strings(spell(array)))
+        return arrays.factorize(arrays.strings(spell(array)))
     try:
         values.validate(full=True)
     except pa.ArrowInvalid:
@@ -85,7 +85,7 @@ def distinct_levels(array: pa.Array) -> tuple[pa.Array, Codes]:
 
 def to_keys(array: pa.Array, notation: Notation, *, codes: bool = True) -> pa.Array:
     """Return a column as a dictionary array of level names. With `codes`, "7.0" is "7"."""
-    values, positions = distinct_levels(array)
+    values, positions = factorize_levels(array)
     if pa.types.is_integer(values.type) or (
         arrays.is_text(values.type) and _already_spelled(values)
     ):
@@ -95,7 +95,7 @@ def to_keys(array: pa.Array, notation: Notation, *, codes: bool = True) -> pa.Ar
         if codes:
             texts = [text and as_code(text, notation.decimal) for text in texts]
         names = arrays.strings(texts)
-    names, merged = arrays.distinct(names)
+    names, merged = arrays.factorize(names)
     positions = np.append(merged, np.int32(-1))[positions]
     return pa.DictionaryArray.from_arrays(arrays.to_arrow(positions, positions < 0), names)
 
@@ -107,7 +107,7 @@ def _already_spelled(values: pa.Array) -> bool:
     )
 
 
-class Encoder:
+class LevelEncoder:
     """Gives each cell the position of its level: -1 if null, and `len(levels)` if unseen."""
 
     def __init__(self, column: Column) -> None:
@@ -137,7 +137,7 @@ class Encoder:
         return codes
 
     def _by_value(self, array: pa.Array, notation: Notation, unseen: Counter[str]) -> Codes:
-        values, positions = distinct_levels(array)
+        values, positions = factorize_levels(array)
         # The last entry is the one that a null's position of -1 picks.
         codes = np.append(self._look_up(values), np.int32(-1))
         others = np.flatnonzero(codes[:-1] < 0)

@@ -11,14 +11,12 @@ import pyarrow.compute as pc
 
 from drift_monitor.core.arrays import Vector
 from drift_monitor.tables.cells import arrays
-from drift_monitor.tables.cells.faults import CellError, wrong_type
+from drift_monitor.tables.cells.faults import CellError, NotANumberError, wrong_type
 from drift_monitor.tables.names import quote
 from drift_monitor.tables.options import Notation
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "NaT", "null", "NULL", "None", "\\N")
 """Spellings of a missing number, boolean or date. In a categorical column only the first is."""
-
-NOT_A_NUMBER = "is not a number. Correct or empty the cell."
 
 TRUTH = {"true": 1.0, "false": 0.0}
 _ANSWERS = TRUTH | {"yes": 1.0, "no": 0.0, "t": 1.0, "f": 0.0, "y": 1.0, "n": 0.0}
@@ -64,7 +62,7 @@ def to_numbers(array: pa.Array, notation: Notation) -> Vector:
     """Return a column as float64, with NaN for what is missing. Durations are in seconds."""
     array = arrays.decoded(array)
     kind = array.type
-    if arrays.is_number(kind) or pa.types.is_boolean(kind):
+    if arrays.is_numeric(kind) or pa.types.is_boolean(kind):
         return arrays.floats(array)
     if array.null_count == len(array):
         return np.full(len(array), np.nan)
@@ -110,15 +108,17 @@ def ticks_to_seconds(array: pa.Array) -> Vector:
 
 
 def parse_each(array: pa.Array, parse: Callable[[str], float]) -> Vector:
-    """Parse each distinct text once. A ValueError from `parse` is blamed on its first row."""
-    texts, positions = arrays.distinct(array)
+    """Parse each distinct text once. What `parse` refuses is blamed on its first row."""
+    texts, positions = arrays.factorize(array)
     values = np.full(len(texts) + 1, np.nan)
     for index, text in enumerate(texts.to_pylist()):
         if not is_missing(text):
             try:
                 values[index] = parse(text.strip())
-            except ValueError as error:
-                raise CellError(int(np.argmax(positions == index)), str(error)) from None
+            except (CellError, ValueError) as error:
+                fault = error if isinstance(error, CellError) else CellError(0, str(error))
+                fault.row, fault.text = int(np.argmax(positions == index)), text.strip()
+                raise fault from None
     return values[positions]
 
 
@@ -160,7 +160,7 @@ def _proven_thousands(cells: Iterable[str], decimal: str | None) -> str | None:
 def _parse(cell: str, decimal: str | None, thousands: str | None) -> float:
     text = _ascii(cell)
     if not is_number(text):
-        raise ValueError(f"{quote(cell)} {NOT_A_NUMBER}")
+        raise NotANumberError(0, f"{quote(cell)} is not a number. Correct or empty the cell.")
     used = decimal_mark(text)
     if is_ambiguous(text):
         mark = text[-4]

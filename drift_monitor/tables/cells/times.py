@@ -16,7 +16,7 @@ from drift_monitor.tables.cells import arrays
 from drift_monitor.tables.cells.faults import CellError, wrong_type
 from drift_monitor.tables.cells.numbers import MISSING, parse_each, ticks_to_seconds
 from drift_monitor.tables.names import quote
-from drift_monitor.tables.schema.columns import Column
+from drift_monitor.tables.schema import Column
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MONTHS = (

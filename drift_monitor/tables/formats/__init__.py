@@ -1,1 +1,1 @@
-"""Where rows come from: frames, Arrow streams, columnar files and folders."""
+"""A kind of table for each way in which rows are held."""

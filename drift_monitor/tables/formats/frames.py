@@ -13,13 +13,10 @@ from drift_monitor.tables.cells import arrays
 from drift_monitor.tables.cells.arrays import Values
 from drift_monitor.tables.names import tidy
 from drift_monitor.tables.options import ReadOptions
-from drift_monitor.tables.table import Chunk, Request, Table
+from drift_monitor.tables.table import MAX_CHUNK_ROWS, Chunk, Request, Table
 
 if TYPE_CHECKING:
     import pandas as pd
-
-# Columns that need converting are converted this many rows at a time.
-_CHUNK_ROWS = 1 << 17
 
 
 class ColumnTable(Table):
@@ -39,8 +36,8 @@ class ColumnTable(Table):
 
     def _chunks(self, positions: list[int], request: Request) -> Iterator[Chunk]:
         rows = len(self._columns[0]) if self._columns else 0
-        for start in range(0, rows, _CHUNK_ROWS):
-            stop = min(start + _CHUNK_ROWS, rows)
+        for start in range(0, rows, MAX_CHUNK_ROWS):
+            stop = min(start + MAX_CHUNK_ROWS, rows)
             yield Chunk(stop - start, [_values(self._columns[at][start:stop]) for at in positions])
 
 

@@ -12,18 +12,13 @@ import pyarrow as pa
 
 from drift_monitor.errors import InputError
 from drift_monitor.tables.cells.arrays import whole
+from drift_monitor.tables.limits import SPOOL_MEMORY
 from drift_monitor.tables.names import match, tidy
 from drift_monitor.tables.options import Notation, ReadOptions
-from drift_monitor.tables.table import Chunk, Request, Table
-
-SPOOL_MEMORY = 64 << 20
-"""Bytes of a one-shot source that are kept in memory. The rest goes to a temporary file."""
-
-_FEW_ROWS = 2_048
-_MANY_ROWS = 1 << 17
+from drift_monitor.tables.table import MAX_CHUNK_ROWS, MIN_CHUNK_ROWS, Chunk, Request, Table
 
 
-class BatchTable(Table):
+class RecordBatchTable(Table):
     """Batches that can be iterated repeatedly. Types and column order may differ among them."""
 
     def __init__(
@@ -56,8 +51,8 @@ class BatchTable(Table):
             yield from chunks_of(batch.select(here) for batch in batches)
 
 
-class PartTable(BatchTable):
-    """Some rows of another table, which has settled how numbers and dates are spelled."""
+class SubsetTable(RecordBatchTable):
+    """Some of another table's `batches()`. That table has settled how its cells are spelled."""
 
     def __init__(
         self, name: str, parent: Table, factory: Callable[[], Iterable[pa.RecordBatch]]
@@ -95,10 +90,10 @@ def chunks_of(batches: Iterable[pa.RecordBatch]) -> Iterator[Chunk]:
     held: list[pa.RecordBatch] = []
     rows = 0
     for batch in batches:
-        for start in range(0, batch.num_rows, _MANY_ROWS):
-            held.append(batch.slice(start, _MANY_ROWS))
+        for start in range(0, batch.num_rows, MAX_CHUNK_ROWS):
+            held.append(batch.slice(start, MAX_CHUNK_ROWS))
             rows += held[-1].num_rows
-            if rows >= _FEW_ROWS:
+            if rows >= MIN_CHUNK_ROWS:
                 yield from _joined(held)
                 held, rows = [], 0
     yield from _joined(held)
@@ -117,8 +112,8 @@ def _joined(batches: list[pa.RecordBatch]) -> Iterator[Chunk]:
 class Spool:
     """Replays a one-shot stream of batches. With `once`, only its first batch is kept."""
 
-    def __init__(self, source: Iterable[Any], *, once: bool) -> None:
-        self._source = iter(Replay(lambda: source))
+    def __init__(self, stream: Iterable[Any], *, once: bool) -> None:
+        self._stream = iter(Replay(lambda: stream))
         self._once = once
         self._kept: list[pa.RecordBatch | tuple[int, int] | None] = []
         self._bytes = 0
@@ -139,7 +134,7 @@ class Spool:
         if self._failure is not None:
             raise self._failure
         try:
-            batch = next(self._source, None)
+            batch = next(self._stream, None)
             if batch is not None:
                 self._kept.append(None if self._once and self._kept else self._keep(batch))
         except BaseException as failure:

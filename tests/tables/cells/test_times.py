@@ -7,8 +7,14 @@ import pyarrow as pa
 import pytest
 
 from drift_monitor.errors import InputError
-from drift_monitor.tables import describe_value, open_table, timed_batches, to_timestamps
-from drift_monitor.tables.text import delimited
+from drift_monitor.tables import (
+    SubsetTable,
+    describe_value,
+    open_table,
+    timed_batches,
+    to_timestamps,
+)
+from drift_monitor.tables.formats.text import delimited
 from tests.tables.reading import AREA, LIFT, SOLD, column
 
 MOMENT = dt.datetime(2024, 7, 31, 14, 30, tzinfo=dt.UTC)
@@ -58,7 +64,7 @@ def test_the_day_order_holds_for_the_whole_column(save, monkeypatch):
     table = open_table(path)
     batch, times = next(timed_batches(table, "sold"))
     assert times[0].as_py() == dt.datetime(1970, 1, 2)
-    assert set(column(table.with_batches(lambda: [batch], "part"), SOLD)) == {DAY}
+    assert set(column(SubsetTable("part", table, lambda: [batch]), SOLD)) == {DAY}
 
 
 def test_an_option_settles_the_day_order():

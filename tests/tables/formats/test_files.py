@@ -21,8 +21,8 @@ import pytest
 
 from drift_monitor.errors import InputError, StoreError
 from drift_monitor.tables import Column, file_format, open_table
-from drift_monitor.tables.formats import locations
-from drift_monitor.tables.text import jsonlines
+from drift_monitor.tables.files import locations
+from drift_monitor.tables.formats.text import jsonlines
 from tests.tables.reading import CITY, CLEAN, ROOMS, assert_houses, column, houses, infer, read
 
 
@@ -237,10 +237,8 @@ def test_remote_parquet_is_not_fetched_many_times_over(monkeypatch):
 
 
 def test_a_missing_extra_gives_the_install_command(monkeypatch):
-    def unavailable(*_):
-        raise ImportError("Install s3fs to access S3")
-
-    monkeypatch.setattr(fsspec.core, "url_to_fs", unavailable)
+    monkeypatch.setitem(sys.modules, "s3fs", None)
+    monkeypatch.delitem(sys.modules["fsspec.registry"]._registry, "s3", raising=False)
     with pytest.raises(InputError, match=r'pip install "\.\[s3\]"'):
         open_table("s3://bucket/a.csv")
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from drift_monitor.tables.names import fold
 
-Kind = Literal["numeric", "boolean", "timestamp", "categorical"]
+ColumnKind = Literal["numeric", "boolean", "timestamp", "categorical"]
 LevelType = Literal["text", "integer", "float", "boolean"]
 
 
@@ -16,7 +16,7 @@ class Column:
     """One feature. Levels are sorted, numbers by value; `level_type` is their training type."""
 
     name: str
-    kind: Kind
+    kind: ColumnKind
     levels: tuple[str, ...] = ()
     level_type: LevelType = "text"
 

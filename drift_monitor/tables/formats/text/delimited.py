@@ -12,30 +12,43 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from drift_monitor.core.arrays import Mask
-from drift_monitor.errors import InputError
+from drift_monitor.errors import InputError, UnendedRowError
 from drift_monitor.plumbing.parallel import ordered_map
-from drift_monitor.tables.cells import arrays
+from drift_monitor.tables.cells import arrays, totals_row
 from drift_monitor.tables.cells.faults import CellError
 from drift_monitor.tables.cells.numbers import MISSING, is_number
-from drift_monitor.tables.formats.locations import changed
+from drift_monitor.tables.files.locations import changed
+from drift_monitor.tables.formats.text import chunking
+from drift_monitor.tables.formats.text.chunking import (
+    RowEndError,
+    count_lines,
+    is_blank,
+    split_rows,
+)
+from drift_monitor.tables.formats.text.header import Dialect, sniff_dialect
+from drift_monitor.tables.formats.text.table import TextTable
 from drift_monitor.tables.limits import MAX_ROW_BYTES
 from drift_monitor.tables.names import quote
 from drift_monitor.tables.options import Notation
 from drift_monitor.tables.table import Chunk, Request
-from drift_monitor.tables.text import chunking, totals
-from drift_monitor.tables.text.chunking import TextError, count_lines, is_blank, split_rows
-from drift_monitor.tables.text.header import Layout, find_layout
-from drift_monitor.tables.text.table import TextTable
 
+# Text that one thread parses at once: large beside the cost of a call, small beside the memory.
 RUN_BYTES = 2 << 20
+# Arrow's cost for a run grows with its columns, so beyond this many the run grows with them.
+_RUN_COLUMNS = 64
+# The start of a file, in which the header and the dialect are looked for.
 _HEAD_BYTES = 1 << 20
+# The last row is looked for in this many bytes for each column, and in no fewer than this in all.
+_TAIL_BYTES_PER_COLUMN, _MIN_TAIL_BYTES = 200, 2_000
+# Arrow's own messages quote whole rows, so they are cut to this many characters.
+_MAX_CAUSE_LENGTH = 200
 _PACKED = "a format= (--format) such as csv.gz"
-_Text = bytes | bytearray
+_Bytes = bytes | bytearray
 
 
 class DelimitedTable(TextTable):
     typed = False
-    _layout: Layout | None = None
+    _dialect: Dialect | None = None
     _sought: frozenset[str] = frozenset()
 
     @cached_property
@@ -44,53 +57,53 @@ class DelimitedTable(TextTable):
         with self.text() as stream:
             try:
                 return bytes(next(chunking.runs(stream, _HEAD_BYTES, None), b""))
-            except TextError as fault:
-                raise InputError(f"{self.name}, line 1: {fault}") from None
+            except RowEndError as fault:
+                raise UnendedRowError(f"{self.name}, line 1: {fault}") from None
 
     def _header(self, wanted: Sequence[str]) -> list[str]:
-        layout = self._layout
+        dialect = self._dialect
         # A header that no name has confirmed may yet turn out to be a title.
-        if layout is None or (not layout.matched and not self._sought.issuperset(wanted)):
-            layout = find_layout(self._head, wanted, self.options.delimiter)
-            if layout is None:
+        if dialect is None or (not dialect.matched and not self._sought.issuperset(wanted)):
+            dialect = sniff_dialect(self._head, wanted, self.options.delimiter)
+            if dialect is None:
                 raise InputError(f"{self.name} is empty: it has not even a header row.")
-            header = self._head[: layout.data_start]
-            if b"\0" in header or not all(map(_is_text, layout.names)):
+            header = self._head[: dialect.data_start]
+            if b"\0" in header or not all(map(_is_text, dialect.names)):
                 problem = f"{self.not_in_encoding} If it is compressed, give {_PACKED}."
-                raise InputError(f"{self.name}, line {max(layout.header_lines, 1)}: {problem}")
-            self._layout, self._sought = layout, frozenset(wanted)
-        return layout.names
+                raise InputError(f"{self.name}, line {max(dialect.header_lines, 1)}: {problem}")
+            self._dialect, self._sought = dialect, frozenset(wanted)
+        return dialect.names
 
     @property
-    def layout(self) -> Layout:
+    def dialect(self) -> Dialect:
         self._header(())
-        assert self._layout is not None
-        return self._layout
+        assert self._dialect is not None
+        return self._dialect
 
     @property
     def _first_line(self) -> int:
-        return 1 if self.start else self.layout.header_lines + 1
+        return 1 if self.start else self.dialect.header_lines + 1
 
     def notation(self) -> Notation:
-        return self.options.notation(self.layout.decimal)
+        return self.options.notation(self.dialect.decimal)
 
-    def _runs(self) -> Iterator[_Text]:
-        layout = self.layout
-        size = min(max(RUN_BYTES, layout.width * RUN_BYTES // 64), MAX_ROW_BYTES)
-        top = b"" if self.start else self._head[: layout.data_start]
+    def _runs(self) -> Iterator[_Bytes]:
+        dialect = self.dialect
+        size = min(max(RUN_BYTES, dialect.width * RUN_BYTES // _RUN_COLUMNS), MAX_ROW_BYTES)
+        top = b"" if self.start else self._head[: dialect.data_start]
         with self.text(self.part()) as stream:
             if chunking.read_up_to(stream, len(top)) != top:
                 raise changed(self.name)
-            yield from chunking.runs(stream, size, layout.delimiter)
+            yield from chunking.runs(stream, size, dialect.delimiter)
 
     def _chunks(self, positions: list[int], request: Request) -> Iterator[Chunk]:
-        numbers = {at for at in positions if self.layout.names[at] in request.numbers}
+        numbers = {at for at in positions if self.dialect.names[at] in request.numbers}
 
-        def parse(text: _Text) -> tuple[_Text, Chunk]:
+        def parse(text: _Bytes) -> tuple[_Bytes, Chunk]:
             return text, self._parse(text, positions, numbers)
 
         rows = 0
-        latest: deque[tuple[_Text, Chunk]] = deque(maxlen=2)
+        latest: deque[tuple[_Bytes, Chunk]] = deque(maxlen=2)
         try:
             for text, chunk in ordered_map(parse, self._runs()):
                 if chunk.rows:
@@ -99,13 +112,13 @@ class DelimitedTable(TextTable):
                         yield latest[-1][1]
                     rows += chunk.rows
                     latest.append((text, chunk))
-        except (pa.ArrowInvalid, TextError) as failure:
+        except (pa.ArrowInvalid, RowEndError) as failure:
             raise self._trace(positions, failure) from None
         if latest:
             self._refuse_totals([text for text, _ in latest], rows, request)
             yield latest[-1][1]
 
-    def _parse(self, text: _Text, positions: list[int], numbers: set[int]) -> Chunk:
+    def _parse(self, text: _Bytes, positions: list[int], numbers: set[int]) -> Chunk:
         """Parse a run as numbers where Arrow can, else as text, and leave out empty rows."""
         columns = None
         if numbers and (self.notation().decimal or b"." not in text):
@@ -123,22 +136,22 @@ class DelimitedTable(TextTable):
                 columns = self._columns(b"".join(kept), positions, set())
         return Chunk(len(columns[0]), list(columns))
 
-    def _may_have_blank_row(self, text: _Text) -> bool:
-        blank = rb'[ \t\f\v"%b]+(?:[\r\n]|\Z)' % re.escape(self.layout.delimiter)
+    def _may_have_blank_row(self, text: _Bytes) -> bool:
+        blank = rb'[ \t\f\v"%b]+(?:[\r\n]|\Z)' % re.escape(self.dialect.delimiter)
         return any(re.search(start + blank, text) for start in (rb"\A", rb"\n", rb"\r"))
 
-    def _columns(self, text: _Text, positions: list[int], numbers: set[int]) -> list[pa.Array]:
-        layout = self.layout
+    def _columns(self, text: _Bytes, positions: list[int], numbers: set[int]) -> list[pa.Array]:
+        dialect = self.dialect
         types = {str(at): pa.float64() if at in numbers else pa.string() for at in positions}
-        types |= {str(at): pa.string() for at in range(len(layout.names), layout.width)}
+        types |= {str(at): pa.string() for at in range(len(dialect.names), dialect.width)}
         parsed = csv.read_csv(
             pa.py_buffer(text),
             csv.ReadOptions(
-                column_names=list(map(str, range(layout.width))),
+                column_names=list(map(str, range(dialect.width))),
                 use_threads=False,
                 block_size=len(text) + 1,
             ),
-            csv.ParseOptions(delimiter=layout.delimiter.decode(), newlines_in_values=True),
+            csv.ParseOptions(delimiter=dialect.delimiter.decode(), newlines_in_values=True),
             csv.ConvertOptions(
                 column_types=types,
                 include_columns=list(types),
@@ -152,20 +165,21 @@ class DelimitedTable(TextTable):
         return columns[: len(positions)]
 
     def _split(self, text: bytes) -> Iterator[tuple[int, int, list[bytes]]]:
-        return split_rows(text, self.layout.delimiter)
+        return split_rows(text, self.dialect.delimiter)
 
-    def _refuse_totals(self, texts: list[_Text], rows: int, request: Request) -> None:
+    def _refuse_totals(self, texts: list[_Bytes], rows: int, request: Request) -> None:
         """Refuse a last row whose first word, such as "Total", is in no row above and no level."""
-        tail = bytes(texts[-1][-max(200 * self.layout.width, 2_000) :])
+        size = max(_TAIL_BYTES_PER_COLUMN * self.dialect.width, _MIN_TAIL_BYTES)
+        tail = bytes(texts[-1][-size:])
         cells = [[], *(cells for _, _, cells in self._split(tail) if not is_blank(cells))][-1]
-        for name, cell in zip(self.layout.names, cells, strict=False):
+        for name, cell in zip(self.dialect.names, cells, strict=False):
             label = cell.decode(errors="replace").strip()
             if not label or is_number(label):
                 continue
-            known = rows == 1 or label in request.levels or not totals.LABEL.fullmatch(label)
+            known = rows == 1 or label in request.levels or not totals_row.LABEL.fullmatch(label)
             if known or sum(text.count(cell) for text in texts) > cells.count(cell):
                 return
-            problem = f"{quote(label)} marks a totals row. {totals.ADVICE}"
+            problem = f"{quote(label)} marks a totals row. {totals_row.ADVICE}"
             raise self.error(CellError(rows - 1, problem, name))
 
     def locate(self, row: int) -> tuple[str, str]:
@@ -189,11 +203,11 @@ class DelimitedTable(TextTable):
         """Read the file again, one run at a time, to name the row and column that failed."""
         line, row = self._first_line, 0
 
-        def error(before: bytes, column: int, problem: str) -> InputError:
-            names = self.layout.names
+        def message(before: bytes, column: int, problem: str) -> str:
+            names = self.dialect.names
             named = f"column {quote(names[column])}, " if column < len(names) else ""
             place = self.place(row, line + count_lines(before))
-            return InputError(f"{self.name}, {named}{place}: {problem}")
+            return f"{self.name}, {named}{place}: {problem}"
 
         try:
             for run in self._runs():
@@ -204,23 +218,24 @@ class DelimitedTable(TextTable):
                     for start, _, cells in self._split(text):
                         if not is_blank(cells):
                             if fault := self._fault(cells, positions):
-                                return error(text[:start], *fault)
+                                return InputError(message(text[:start], *fault))
                             row += 1
                 line += count_lines(text)
-        except TextError as fault:
+        except RowEndError as fault:
             *above, (_, _, cells) = self._split(fault.before + b"?")
             row += sum(not is_blank(cells) for _, _, cells in above)
-            return error(fault.before, len(cells) - 1, str(fault))
-        return InputError(f"{self.name} cannot be read as delimited text: {str(failure)[:200]!r}")
+            return UnendedRowError(message(fault.before, len(cells) - 1, str(fault)))
+        cause = str(failure)[:_MAX_CAUSE_LENGTH]
+        return InputError(f"{self.name} cannot be read as delimited text: {cause!r}")
 
     def _fault(self, cells: list[bytes], positions: list[int]) -> tuple[int, str] | None:
-        layout = self.layout
-        named = len(layout.names)
-        if len(cells) != layout.width or not is_blank(cells[named:]):
-            expected = named if len(cells) == layout.width else layout.width
+        dialect = self.dialect
+        named = len(dialect.names)
+        if len(cells) != dialect.width or not is_blank(cells[named:]):
+            expected = named if len(cells) == dialect.width else dialect.width
             advice = "Complete or remove the row."
             if len(cells) > expected:
-                advice = f"Put quotes around a cell that holds {layout.delimiter.decode()!r}"
+                advice = f"Put quotes around a cell that holds {dialect.delimiter.decode()!r}"
                 advice += ", or end all rows alike." if is_blank(cells[named:]) else "."
             return min(len(cells), named - 1), (
                 f"the row is ragged: it has {len(cells)} cell{'s' * (len(cells) > 1)} where "

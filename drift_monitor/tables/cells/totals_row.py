@@ -17,16 +17,21 @@ ADVICE = "Remove that row and any subtotals or, if it is data, move it to the mi
 COLUMNS = 4
 """How many columns are added up: cheap, and enough to rule out chance."""
 
+# In a shorter table, one row is too easily the sum of the others.
+_MIN_ROWS = 5
+# Rows that are kept to see in how coarse steps a column moves.
 _TAIL_ROWS = 64
 # Notes or averages may follow a totals row.
 _LAST_ROWS = 4
+# A total that was printed with six significant digits is well within this of the true sum.
 _TOLERANCE = 2e-5
+# A table is refused only if data would match the sums by chance less often than this.
 _COINCIDENCE = 1e-6
 # A column may hold a mean or a rounded sum instead. Each such makes chance this much likelier.
 _DOUBT = 10
 
 
-class Totals:
+class TotalsRowFinder:
     """The sums of a few columns over some rows, and the first and the last of those rows."""
 
     def __init__(self, columns: Sequence[Vector]) -> None:
@@ -40,7 +45,7 @@ class Totals:
                 [s if s == s else np.nansum(c) for s, c in zip(sums, columns, strict=True)]
             )
 
-    def follow(self, earlier: "Totals | None") -> "Totals":
+    def follow(self, earlier: "TotalsRowFinder | None") -> "TotalsRowFinder":
         """Add the rows that came before these."""
         if earlier is not None:
             self.rows += earlier.rows
@@ -50,9 +55,9 @@ class Totals:
                 self.sums += earlier.sums
         return self
 
-    def total_row(self) -> int | None:
+    def find(self) -> int | None:
         """Return a row near the end that sums those above, or the first if it sums the rest."""
-        if self.rows < 5:
+        if self.rows < _MIN_ROWS:
             return None
         cells = np.hstack([self.tail[:, : -_LAST_ROWS - 1 : -1], self.first])
         cells[~np.isfinite(cells)] = 0

@@ -18,7 +18,7 @@ import xxhash
 
 from drift_monitor.errors import InputError, StoreError, with_install_command
 from drift_monitor.plumbing.redaction import URL, reason, redact
-from drift_monitor.tables.formats.streams import SPOOL_MEMORY
+from drift_monitor.tables.limits import SPOOL_MEMORY
 
 DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
     "gz": partial(pa.CompressedInputStream, compression="gzip"),
@@ -32,11 +32,13 @@ DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
 
 # Parquet is read by jumping between columns, and each jump fetches this much anew.
 _READ_AHEAD = 1 << 19
+# Streams are copied and hashed in pieces that are large beside the cost of a call.
+_PIECE_BYTES = 1 << 20
 _DAMAGE = (pa.ArrowInvalid, OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile)
 
 
 @dataclass(frozen=True)
-class Source:
+class Blob:
     """Bytes with a name that is safe to show."""
 
     name: str
@@ -49,8 +51,8 @@ class Source:
         with self.stored() as stream:
             return int(stream.seek(0, os.SEEK_END))
 
-    def between(self, *ranges: tuple[int, int]) -> "Source":
-        """Return the source that consists of these ranges of bytes, one after another."""
+    def between(self, *ranges: tuple[int, int]) -> "Blob":
+        """Return the blob that consists of these ranges of bytes, one after another."""
         return replace(self, opener=lambda: _Ranges(self.opener(), ranges, self.name))
 
     @contextlib.contextmanager
@@ -83,7 +85,7 @@ class Source:
     def fingerprint(self) -> str:
         state = xxhash.xxh3_128()
         with self.stored() as stream:
-            while data := stream.read(1 << 20):
+            while data := stream.read(_PIECE_BYTES):
                 state.update(data)
         return state.hexdigest()
 
@@ -96,7 +98,7 @@ def _explained(name: str, location: str | None) -> Iterator[None]:
     except InputError:
         raise
     except ImportError as error:
-        remedy = with_install_command(reason(error, location))
+        remedy = with_install_command(error, reason(error, location))
         raise InputError(f"{name} needs a package that is not installed: {remedy}") from None
     except Exception as error:
         # fsspec reports a web server that is down as a missing file.
@@ -161,27 +163,27 @@ def absolute(location: str) -> str:
     return redact(location) if URL.match(location) else str(Path(location).expanduser().resolve())
 
 
-def from_stream(stream: Any, name: str) -> Source:
+def from_stream(stream: Any, name: str) -> Blob:
     """Keep what is left of a file object: in memory if small, else in a temporary file."""
     start, pieces = io.BytesIO(), _pieces(stream, name)
     while start.tell() < SPOOL_MEMORY and (data := next(pieces, b"")):
         start.write(data)
     if start.tell() < SPOOL_MEMORY:
         content = start.getvalue()
-        return Source(name, lambda: pa.BufferReader(content))
+        return Blob(name, lambda: pa.BufferReader(content))
     descriptor, path = tempfile.mkstemp(prefix="drift-monitor-")
-    source = Source(name, lambda: pa.OSFile(path))
-    weakref.finalize(source.opener, Path(path).unlink, missing_ok=True)
+    blob = Blob(name, lambda: pa.OSFile(path))
+    weakref.finalize(blob.opener, Path(path).unlink, missing_ok=True)
     with os.fdopen(descriptor, "wb") as file:
         file.write(start.getbuffer())
         file.writelines(pieces)
-    return source
+    return blob
 
 
 def _pieces(stream: Any, name: str) -> Iterator[bytes]:
     """Yield a file object's bytes or, if it is open as text, its text as UTF-8."""
     try:
-        while data := stream.read(1 << 20):
+        while data := stream.read(_PIECE_BYTES):
             yield data.encode() if isinstance(data, str) else data
     except UnicodeError as error:
         raise InputError(
@@ -191,8 +193,8 @@ def _pieces(stream: Any, name: str) -> Iterator[bytes]:
 
 def from_location(
     location: str, name: str, storage_options: Mapping[str, Any]
-) -> Source | dict[str, Source]:
-    """Return a file's source, or for a folder those of the files in it, by relative path."""
+) -> Blob | dict[str, Blob]:
+    """Return a file's blob, or for a folder those of the files in it, by relative path."""
     if not URL.match(location):
         path = Path(location).expanduser()
         with _explained(name, None):
@@ -208,8 +210,8 @@ def from_location(
 
     private = f"{location}#{storage_options}"
 
-    def remote(path: str, name: str) -> Source:
-        return Source(name, lambda: system.open(path, "rb", block_size=_READ_AHEAD), private)
+    def remote(path: str, name: str) -> Blob:
+        return Blob(name, lambda: system.open(path, "rb", block_size=_READ_AHEAD), private)
 
     with _explained(name, private):
         system, root = fsspec.core.url_to_fs(location, **storage_options)
@@ -224,10 +226,10 @@ def from_location(
     return {part: remote(path, f"{name.rstrip('/')}/{part}") for part, path in below.items()}
 
 
-def _local(path: Path, name: str) -> Source:
+def _local(path: Path, name: str) -> Blob:
     def opener() -> Any:
         # Python's errors name the cause; Arrow's own file reads without the interpreter lock.
         path.open("rb").close()
         return pa.OSFile(os.fsencode(path))
 
-    return Source(name, opener)
+    return Blob(name, opener)

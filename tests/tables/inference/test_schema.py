@@ -8,7 +8,7 @@ import pytest
 
 from drift_monitor.errors import InputError
 from drift_monitor.tables import MAX_DESIGN_WIDTH, Column, Schema
-from drift_monitor.tables.text import delimited
+from drift_monitor.tables.formats.text import delimited
 from tests.tables.reading import HOUSES, infer, read
 
 

@@ -20,8 +20,8 @@ _LINE = re.compile(rb"([^\r\n]*)(?:\r\n?|\n|\Z)")
 _QUOTED = rb'"((?:[^"]++|"")*+)'
 
 
-class TextError(Exception):
-    """A row cannot be delimited. `before` is the text between the last whole run and the fault."""
+class RowEndError(Exception):
+    """A row's end is not found. `before` is the text between the last whole run and the fault."""
 
     def __init__(self, before: bytes, problem: str) -> None:
         super().__init__(problem)
@@ -55,7 +55,7 @@ def runs(stream: Any, size: int, delimiter: bytes | None) -> Iterator[bytearray]
         if last:
             return
         if len(rest) > MAX_ROW_BYTES:
-            raise TextError(
+            raise RowEndError(
                 b"",
                 f"the row is longer than the limit of {MAX_ROW_BYTES >> 20} MiB: it has a huge "
                 "cell or an unclosed quote.",
@@ -116,7 +116,7 @@ def _odd_quoting(text: bytearray, delimiter: bytes, last: bool) -> tuple[bytearr
             tidied += found[0]
             break
         if not found[2] or text[done : done + 1] not in (delimiter, b"\r", b"\n", b""):
-            raise TextError(
+            raise RowEndError(
                 bytes(tidied),
                 "the cell has an unclosed quote, or text after its closing one. Close the quote, "
                 'and write a quote inside a quoted cell as "".',

@@ -12,17 +12,24 @@ import pyarrow.compute as pc
 from drift_monitor.tables.cells import arrays
 from drift_monitor.tables.cells.arrays import Values
 from drift_monitor.tables.cells.faults import CellError
-from drift_monitor.tables.cells.levels import distinct_levels, spell
+from drift_monitor.tables.cells.levels import factorize_levels, spell
 from drift_monitor.tables.cells.numbers import TRUTH, is_missing, is_number
 from drift_monitor.tables.cells.times import is_date
 from drift_monitor.tables.names import shorten
-from drift_monitor.tables.schema.columns import Kind, LevelType
+from drift_monitor.tables.schema import ColumnKind, LevelType
 
+# A column's kind is judged by this many of its first values, so that the cost is fixed.
 SAMPLE_ROWS = 10_000
-
 # In fewer rows than this, values can all differ by chance.
 _ENOUGH_ROWS = 20
+# Up to this many different fractions or amounts may be levels, such as doses or pack sizes.
 _FEW_VALUES = 20
+# With more different values than this for each row, most levels are seen once and predict nothing.
+_IDENTIFIER_SHARE = 0.75
+# Levels with this many spaces on average are sentences, for which a lower share is enough.
+_SENTENCE_SPACES, _SENTENCE_SHARE = 4, 0.5
+# Leading zeros are meant if one number in this many has them, as among evenly spread codes.
+_PADDED_ONE_IN = 10
 _PADDED = re.compile(r"0\d+")
 _WHOLE = re.compile(r"-?\d+")
 _WITH_UNIT = re.compile(r"[-+(]?[$€£¥]? ?[-+]?(\d[\d.,' ]*)(\)|-| ?[^\d\s]{1,7}[23]?)?")
@@ -33,7 +40,7 @@ _ID_NAME = re.compile(r"(?i:(.*[_ .-])?(id|uuid|key)|index|row_?(names?|num(ber)
 class Guess:
     """A column's kind and, if it is categorical, the type of its levels."""
 
-    kind: Kind
+    kind: ColumnKind
     level_type: LevelType = "text"
 
 
@@ -56,7 +63,7 @@ def guess(values: Values, *, typed: bool, categorical: bool) -> Guess | None:
         raise CellError(0, f"it holds values of type {shorten(str(kind))}, not single values.")
     if pa.types.is_boolean(kind):
         return Guess("categorical" if categorical else "boolean", "boolean")
-    if arrays.is_number(kind) or pa.types.is_decimal(kind):
+    if arrays.is_numeric(kind) or pa.types.is_decimal(kind):
         level_type: LevelType = "integer" if pa.types.is_integer(kind) else "float"
         return Guess("categorical" if categorical else "numeric", level_type)
     if pa.types.is_temporal(kind) and not categorical:
@@ -64,7 +71,7 @@ def guess(values: Values, *, typed: bool, categorical: bool) -> Guess | None:
         return Guess("timestamp" if dated else "numeric")
     if not (typed or categorical) and _plain_numbers(array):
         return Guess("numeric")
-    names, positions = distinct_levels(array)
+    names, positions = factorize_levels(array)
     cells: Counter[str] = Counter()
     rows = np.bincount(positions + 1, minlength=len(names) + 1)[1:].tolist()
     for name, count in zip(spell(names), rows, strict=True):
@@ -78,7 +85,7 @@ def is_row_id(name: str, values: Values) -> bool:
     if not _ID_NAME.fullmatch(name):
         return False
     values = values[:SAMPLE_ROWS]
-    names = spell(distinct_levels(arrays.to_arrow(values))[0])
+    names = spell(factorize_levels(arrays.to_arrow(values))[0])
     whole = all(_WHOLE.fullmatch(name) for name in names if name)
     return whole and _seldom_repeated(len(names), len(values))
 
@@ -86,13 +93,13 @@ def is_row_id(name: str, values: Values) -> bool:
 def objection(levels: Collection[str], rows: int) -> str | None:
     """Return why a column with these levels in so many rows is no category, if it is none."""
     count = f"it has {len(levels):,} different values in {rows:,} rows"
-    wordy = sum(level.count(" ") for level in levels) >= 4 * len(levels)
-    if wordy and _seldom_repeated(len(levels), rows, 0.5):
+    wordy = sum(level.count(" ") for level in levels) >= _SENTENCE_SPACES * len(levels)
+    if wordy and _seldom_repeated(len(levels), rows, _SENTENCE_SHARE):
         return f"looks like free text: {count}"
     return f"looks like an identifier: {count}" if _seldom_repeated(len(levels), rows) else None
 
 
-def _seldom_repeated(values: int, rows: int, share: float = 0.75) -> bool:
+def _seldom_repeated(values: int, rows: int, share: float = _IDENTIFIER_SHARE) -> bool:
     return rows >= _ENOUGH_ROWS and values > share * rows
 
 
@@ -146,7 +153,9 @@ def _guess_text(cells: Counter[str], *, typed: bool, categorical: bool) -> Guess
 def _padded_codes(numbers: list[str]) -> bool:
     """Return whether leading zeros mark codes, as in 02134, and are no slip among quantities."""
     padded = sum(bool(_PADDED.fullmatch(cell)) for cell in numbers)
-    return padded > 0 and (padded >= len(numbers) / 10 or len(set(map(len, numbers))) == 1)
+    return padded > 0 and (
+        padded >= len(numbers) / _PADDED_ONE_IN or len(set(map(len, numbers))) == 1
+    )
 
 
 def _amounts(cells: Collection[str]) -> bool:

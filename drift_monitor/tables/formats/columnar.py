@@ -1,17 +1,16 @@
-"""Tables in columnar files, and folders of files."""
+"""Parquet and Arrow files."""
 
-from collections.abc import Collection, Generator, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
-import xxhash
 
-from drift_monitor.tables.formats.locations import Source, changed
+from drift_monitor.tables.files.locations import changed
+from drift_monitor.tables.files.table import FileTable
 from drift_monitor.tables.formats.streams import chunks_of, pandas_index
 from drift_monitor.tables.names import tidy
-from drift_monitor.tables.options import Notation, ReadOptions
-from drift_monitor.tables.table import Chunk, Request, Table
+from drift_monitor.tables.table import MAX_CHUNK_ROWS, MIN_CHUNK_ROWS, Chunk, Request
 
 # Parquet is decoded this many cells at a time, however large its row groups are.
 _BATCH_CELLS = 1 << 22
@@ -19,27 +18,12 @@ _BATCH_CELLS = 1 << 22
 _READ_BUFFER = 1 << 14
 
 
-class FileTable(Table):
-    """A table that is known by its bytes."""
-
-    def __init__(self, source: Source, options: ReadOptions) -> None:
-        super().__init__(source.name, options)
-        self.source = source
-
-    @property
-    def size(self) -> int | None:
-        return None if self.location is None else self.source.size()
-
-    def fingerprint(self) -> str:
-        return self.source.fingerprint()
-
-
 class ParquetTable(FileTable):
     @cached_property
     def _footer(self) -> tuple[Any, pa.Schema]:
         import pyarrow.parquet as pq
 
-        with self.source.stored() as stream:
+        with self.blob.stored() as stream:
             file = pq.ParquetFile(stream)
             return file.metadata, file.schema_arrow
 
@@ -60,7 +44,7 @@ class ParquetTable(FileTable):
             for field in fields
             if tidy(field.name) in request.categories and not pa.types.is_nested(field.type)
         ]
-        with self.source.stored() as stream:
+        with self.blob.stored() as stream:
             file = pq.ParquetFile(
                 stream,
                 read_dictionary=repeating,
@@ -70,7 +54,7 @@ class ParquetTable(FileTable):
             )
             if not file.metadata.equals(metadata):
                 raise changed(self.name)
-            rows = min(max(_BATCH_CELLS // len(names), 2_048), 1 << 17)
+            rows = min(max(_BATCH_CELLS // len(names), MIN_CHUNK_ROWS), MAX_CHUNK_ROWS)
             batches = file.iter_batches(rows, columns=names, use_threads=pa.cpu_count() > 1)
             yield from chunks_of(batch.select(names) for batch in batches)
 
@@ -89,7 +73,7 @@ class ArrowFileTable(FileTable):
 
     @cached_property
     def _schema(self) -> pa.Schema:
-        with self.source.stored() as stream:
+        with self.blob.stored() as stream:
             return self._reader(stream)[0]
 
     def _header(self, wanted: Sequence[str]) -> list[str]:
@@ -99,7 +83,7 @@ class ArrowFileTable(FileTable):
         return pandas_index(self._schema)
 
     def _chunks(self, positions: list[int], request: Request) -> Iterator[Chunk]:
-        with self.source.stored() as stream:
+        with self.blob.stored() as stream:
             yield from chunks_of(_sound(b.select(positions)) for b in self._reader(stream)[1])
 
 
@@ -107,44 +91,3 @@ def _sound(batch: pa.RecordBatch) -> pa.RecordBatch:
     # Arrow's reader trusts the offsets in a file, and damaged ones would crash the process.
     batch.validate(full=True)
     return batch
-
-
-class FolderTable(Table):
-    """The files of a folder, one after another, by their relative paths."""
-
-    def __init__(self, name: str, options: ReadOptions, parts: dict[str, Table]) -> None:
-        super().__init__(name, options)
-        self.parts = parts
-        self._first = next(iter(parts.values()))
-        self._starts: dict[str, int] = {}
-        self.typed = self._first.typed
-
-    def _header(self, wanted: Sequence[str]) -> list[str]:
-        return self._first.header(wanted)
-
-    def index_names(self) -> Collection[str]:
-        return self._first.index_names()
-
-    def notation(self) -> Notation:
-        return self._first.notation()
-
-    def read(self, request: Request) -> Generator[Chunk, None, None]:
-        rows = 0
-        for path, part in self.parts.items():
-            self._starts[path] = rows
-            for chunk in part.read(request):
-                rows += chunk.rows
-                yield chunk
-
-    def _chunks(self, positions: list[int], request: Request) -> Iterator[Chunk]:
-        return self.read(request)
-
-    def fingerprint(self) -> str:
-        hashes = [(part.options.constants, part.fingerprint()) for part in self.parts.values()]
-        return xxhash.xxh3_128_hexdigest(repr(hashes).encode())
-
-    def locate(self, row: int) -> tuple[str, str]:
-        for path, start in reversed(self._starts.items()):
-            if start <= row:
-                return self.parts[path].locate(row - start)
-        return super().locate(row)

@@ -8,11 +8,13 @@ from typing import Any
 import pyarrow as pa
 
 from drift_monitor.errors import InputError
-from drift_monitor.tables.formats.files import FileTable
-from drift_monitor.tables.formats.locations import Source
+from drift_monitor.tables.files.locations import Blob
+from drift_monitor.tables.files.table import FileTable
+from drift_monitor.tables.formats.text.chunking import count_lines, read_up_to, runs
 from drift_monitor.tables.options import ReadOptions
-from drift_monitor.tables.text.chunking import count_lines, read_up_to, runs
 
+# Lines are counted in pieces that are large beside the cost of a call.
+_COUNTED_BYTES = 1 << 20
 # An undecodable byte becomes 0xFF, which is never UTF-8, so that the parser names its cell.
 _MARK_FAULTS = "drift_monitor.mark"
 codecs.register_error(_MARK_FAULTS, lambda error: ("\udcff", error.end))
@@ -29,11 +31,11 @@ def _as_utf8(stream: Any, encoding: str) -> Any:
 class TextTable(FileTable):
     """A text file. With a byte range, its rows are those in the range; its header stays on top."""
 
-    def __init__(self, source: Source, options: ReadOptions) -> None:
+    def __init__(self, blob: Blob, options: ReadOptions) -> None:
         self.start, self._stop = options.byte_range or (0, 0)
-        super().__init__(source.between((0, self._stop)) if options.byte_range else source, options)
+        super().__init__(blob.between((0, self._stop)) if options.byte_range else blob, options)
         if not options.is_utf8:
-            with source.open() as stream:
+            with blob.open() as stream:
                 # Most other encodings accept any bytes, and would misread every accent.
                 if read_up_to(stream, 3) == codecs.BOM_UTF8:
                     raise InputError(
@@ -42,14 +44,14 @@ class TextTable(FileTable):
                     )
 
     def fingerprint(self) -> str:
-        part = self.source.between((self.start, self._stop)) if self.start else self.source
+        part = self.blob.between((self.start, self._stop)) if self.start else self.blob
         return part.fingerprint()
 
     @contextlib.contextmanager
-    def text(self, source: Source | None = None) -> Iterator[Any]:
+    def text(self, blob: Blob | None = None) -> Iterator[Any]:
         """Open the file, or a part of it, as UTF-8. Bytes that are not text stay invalid."""
         try:
-            with (source or self.source).open() as stream:
+            with (blob or self.blob).open() as stream:
                 yield stream if self.options.is_utf8 else _as_utf8(stream, self.options.encoding)
         except UnicodeError:  # UTF-16 without its byte-order mark.
             raise InputError(f"{self.name}, line 1: {self.not_in_encoding}") from None
@@ -61,17 +63,17 @@ class TextTable(FileTable):
             "encoding= (--encoding), such as utf-8, cp1252 or utf-16."
         )
 
-    def part(self) -> Source:
+    def part(self) -> Blob:
         """Return the byte range, behind the byte-order mark that its decoding may need."""
         if not self.start:
-            return self.source
+            return self.blob
         wide = codecs.lookup(self.options.encoding).name in ("utf-16", "utf-32")
         mark = len("".encode(self.options.encoding)) if wide else 0
-        return self.source.between((0, mark), (self.start, self._stop))
+        return self.blob.between((0, mark), (self.start, self._stop))
 
     def lines_before_part(self) -> int:
-        with self.text(self.source.between((0, self.start))) as stream:
-            return sum(count_lines(bytes(run)) for run in runs(stream, 1 << 20, None))
+        with self.text(self.blob.between((0, self.start))) as stream:
+            return sum(count_lines(bytes(run)) for run in runs(stream, _COUNTED_BYTES, None))
 
     def place(self, row: int, line: int) -> str:
         """Name a row, counted from 0, and its line, counted from 1 at the start of the part."""

@@ -15,10 +15,10 @@ from drift_monitor.tables.cells import arrays
 from drift_monitor.tables.cells.faults import CellError
 from drift_monitor.tables.cells.levels import as_code, as_number
 from drift_monitor.tables.cells.numbers import is_missing
+from drift_monitor.tables.inference.kinds import Guess, guess, is_row_id, objection
 from drift_monitor.tables.limits import MAX_DESIGN_WIDTH, MAX_LEVEL_LENGTH
-from drift_monitor.tables.names import find, listing, match, quote
-from drift_monitor.tables.schema.columns import Column, Schema
-from drift_monitor.tables.schema.kinds import Guess, guess, is_row_id, objection
+from drift_monitor.tables.names import find, match, quote, quote_all
+from drift_monitor.tables.schema import Column, Schema
 from drift_monitor.tables.table import Request, Table
 
 # What pandas calls an index that it wrote without a name.
@@ -43,7 +43,7 @@ def infer_schema(
     guesses = _guess_all(table, names, forced, chosen=features is not None)
     empty = [name for name in names if name not in guesses]
     if empty and features is not None:
-        raise InputError(f"{table.name}: no row has a value in {listing(empty)}. Leave it out.")
+        raise InputError(f"{table.name}: no row has a value in {quote_all(empty)}. Leave it out.")
     if not guesses and features is None:
         raise InputError(f"{table.name} has no column with values to use as a feature.")
     schema = Schema(tuple(Column(name, guesses[name].kind) for name in names if name in guesses))
@@ -94,7 +94,7 @@ def _choose(
             raise InputError(f"{quote(name)} cannot be a feature: it has another role in the fit.")
         chosen[position] = name
     if strays := [header[position] for position in forced if position not in chosen]:
-        raise InputError(f"{listing(strays)} is named as categorical but is not a feature.")
+        raise InputError(f"{quote_all(strays)} is named as categorical but is not a feature.")
     if len(names) > MAX_DESIGN_WIDTH:
         raise InputError(
             f"{table.name} has {len(names):,} features; the limit is {MAX_DESIGN_WIDTH:,}. "

@@ -3,10 +3,13 @@
 import re
 
 from drift_monitor.errors import InputError
-from drift_monitor.tables.formats.locations import DECOMPRESSORS
+from drift_monitor.tables.files.locations import DECOMPRESSORS
 
 WORKBOOKS = (b"\xd0\xcf\x11\xe0", b"PK\x03\x04")
 """How the files of spreadsheet programs begin."""
+
+SIGNATURE_BYTES = 64
+"""Enough of a file for any signature, with room for white space before a JSON object."""
 
 _EXTENSIONS = {
     **dict.fromkeys(("csv", "tsv"), "csv"),

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from drift_monitor.errors import InputError
 from drift_monitor.tables import Column, Schema, open_table
-from drift_monitor.tables.text import chunking, delimited
+from drift_monitor.tables.formats.text import chunking, delimited
 from tests.tables.reading import AREA, CITY, CLEAN, HOUSES, assert_houses, column, infer, read
 
 HEADER, *ROWS = CLEAN.splitlines()

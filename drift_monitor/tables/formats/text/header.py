@@ -7,17 +7,23 @@ from dataclasses import dataclass
 from itertools import islice
 
 from drift_monitor.tables.cells.numbers import decimal_mark, is_ambiguous
+from drift_monitor.tables.formats.text.chunking import count_lines, is_blank, split_rows
 from drift_monitor.tables.limits import MAX_TITLE_ROWS
 from drift_monitor.tables.names import fold, tidy
-from drift_monitor.tables.text.chunking import count_lines, is_blank, split_rows
 
 _DELIMITERS = (b",", b";", b"\t", b"|")
+# The true delimiter cuts nearly all rows as it does the header. Notes under the table are the rest.
+_FITTING_SHARE = 0.9
+# So many cells that prove a decimal mark settle it, and the rest are not read.
+_ENOUGH_VOTES = 50
+# Where commas delimit, a decimal comma needs quotes and is rare, so it must win by this factor.
+_COMMA_MAJORITY = 10
 _Row = tuple[int, int, list[bytes]]
 
 
 @dataclass(frozen=True)
-class Layout:
-    """The shape of a delimited file."""
+class Dialect:
+    """How a delimited file is written, and where its rows begin."""
 
     delimiter: bytes
     names: list[str]
@@ -31,8 +37,8 @@ class Layout:
     """How many of the wanted names the header has."""
 
 
-def find_layout(head: bytes, wanted: Sequence[str], delimiter: str | None) -> Layout | None:
-    """Return the layout whose header has the most wanted names, or None if there is no text.
+def sniff_dialect(head: bytes, wanted: Sequence[str], delimiter: str | None) -> Dialect | None:
+    """Return the dialect whose header has the most wanted names, or None if there is no text.
 
     Among equals, the header is the first row that is about as full as the others: a title is
     not, even when a spreadsheet has padded it with delimiters.
@@ -48,7 +54,7 @@ def find_layout(head: bytes, wanted: Sequence[str], delimiter: str | None) -> La
         at, matched, typical = _header_row(rows, targets)
         width = len(rows[at][2])
         fitting = statistics.fmean(abs(len(row[2]) - width) <= 1 for row in rows[at:])
-        score = (matched, width > 1 and fitting > 0.9, typical)
+        score = (matched, width > 1 and fitting > _FITTING_SHARE, typical)
         if best is None or score > best[0]:
             best = score, mark, rows[at:]
         if matched == len(targets) > 1:
@@ -67,7 +73,7 @@ def find_layout(head: bytes, wanted: Sequence[str], delimiter: str | None) -> La
     usual, rows_like_it = (widths.most_common(1) or [(len(header), 0)])[0]
     width = max(usual, len(names)) if 2 * rows_like_it > len(cells) else len(header)
     lines = count_lines(head[:data_start])
-    return Layout(mark, names, width, data_start, lines, _decimal(cells, mark), matched)
+    return Dialect(mark, names, width, data_start, lines, _decimal(cells, mark), matched)
 
 
 def _header_row(rows: list[_Row], targets: set[str]) -> tuple[int, int, float]:
@@ -97,10 +103,10 @@ def _decimal(rows: list[list[bytes]], delimiter: bytes) -> str | None:
                 marked.add(column)
             else:
                 votes[decimal_mark(text)] += 1
-        if votes["."] + votes[","] > 50:
+        if votes["."] + votes[","] > _ENOUGH_VOTES:
             break
     if delimiter == b",":
-        return "," if votes[","] > 10 * votes["."] else "."
+        return "," if votes[","] > _COMMA_MAJORITY * votes["."] else "."
     if votes["."] or votes[","]:
         return "," if votes[","] > votes["."] else "."
     # 1.234 may be a thousand where semicolons delimit, or in a column that also has 987.

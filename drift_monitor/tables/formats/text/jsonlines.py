@@ -9,15 +9,16 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.json as arrow_json
 
-from drift_monitor.errors import InputError
+from drift_monitor.errors import InputError, UnendedRowError
 from drift_monitor.plumbing.parallel import ordered_map
 from drift_monitor.tables.cells import arrays
-from drift_monitor.tables.formats.locations import Source
+from drift_monitor.tables.files.locations import Blob
+from drift_monitor.tables.formats.text import chunking
+from drift_monitor.tables.formats.text.table import TextTable
 from drift_monitor.tables.names import find, fold, quote, tidy
 from drift_monitor.tables.table import Chunk, Request
-from drift_monitor.tables.text import chunking
-from drift_monitor.tables.text.table import TextTable
 
+# Text that one thread parses at once. Each line repeats its keys, so it is more than for CSV.
 RUN_BYTES = 4 << 20
 
 
@@ -51,25 +52,25 @@ class JsonLinesTable(TextTable):
             found = find(names, request.names, self.name)
             yield Chunk(rows, [pa.nulls(rows) if at is None else columns[at] for at in found])
 
-    def _runs(self, source: Source | None = None) -> Iterator[tuple[int, bytes]]:
+    def _runs(self, blob: Blob | None = None) -> Iterator[tuple[int, bytes]]:
         """Yield runs of whole lines, each with the number of its first line."""
         line = 1
-        with self.text(source or self.part()) as stream:
+        with self.text(blob or self.part()) as stream:
             try:
                 for run in chunking.runs(stream, RUN_BYTES, None):
                     text = bytes(run).removeprefix(codecs.BOM_UTF8)
                     yield line, text
                     line += chunking.count_lines(text)
-            except chunking.TextError as fault:
-                raise self._error(line, fault) from None
+            except chunking.RowEndError as fault:
+                raise UnendedRowError(self._message(line, fault)) from None
 
     def _runs_above(self) -> Iterator[tuple[int, bytes]]:
         """Yield what precedes a byte range, which may be the only place that has a key."""
         if self.start:
-            yield from self._runs(self.source.between((0, self.start)))
+            yield from self._runs(self.blob.between((0, self.start)))
 
-    def _error(self, line: int, problem: object) -> InputError:
-        return InputError(f"{self.name}, line {self.lines_before_part() + line}: {problem}")
+    def _message(self, line: int, problem: object) -> str:
+        return f"{self.name}, line {self.lines_before_part() + line}: {problem}"
 
     def _parse(self, run: tuple[int, bytes]) -> dict[str, pa.Array]:
         line, text = run
@@ -107,7 +108,7 @@ class JsonLinesTable(TextTable):
             if isinstance(entry, dict):
                 return entry
             problem = "not a JSON object. JSON Lines has one object on each line, and no array."
-        raise self._error(line, problem)
+        raise InputError(self._message(line, problem))
 
     def locate(self, row: int) -> tuple[str, str]:
         before = 0

@@ -1,0 +1,1 @@
+"""Files before they are parsed: their bytes, their format, and the columns in their paths."""

@@ -1,0 +1,1 @@
+"""How training finds a model's columns, their kinds and their levels."""

@@ -1,1 +1,0 @@
-"""A model's columns, and how training finds their kinds and levels."""

@@ -9,17 +9,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from zoneinfo import ZoneInfo
+from typing import Any
 
 from drift_monitor.analysis.baseline import Baseline
-from drift_monitor.daemon.config.model import Config, FileSettings, MonitorSettings, SqlSettings
+from drift_monitor.daemon.config.model import Config, MonitorSettings
 from drift_monitor.daemon.config.secrets import Redactor
 from drift_monitor.daemon.outcome import Failure, FailureKind
 from drift_monitor.errors import InputError, StoreError
 from drift_monitor.monitor import IngestResult, LabelResult, Monitor, StalePosition
-from drift_monitor.sources.feed import Feed, Source, SourceError
-from drift_monitor.sources.files.source import FileSource
-from drift_monitor.sources.sql.source import SqlSource
+from drift_monitor.sources.feed import Feed, SourceError
+from drift_monitor.sources.registry import open_source
+from drift_monitor.sources.source import Source
 
 log = logging.getLogger("drift_monitor")
 
@@ -78,9 +78,11 @@ class Worker:
             follow=settings.follow,
             load_model=settings.load_model,
         )
-        self.sources = {BATCHES: _source(settings.source, settings, self.zone)}
-        if settings.labels:
-            self.sources[LABELS] = _source(settings.labels, settings, self.zone)
+        self.sources = {
+            topic: open_source(source.in_zone(self.zone), conditions=str(settings.segments))
+            for topic, source in ((BATCHES, settings.source), (LABELS, settings.labels))
+            if source is not None
+        }
         self.vitals = Vitals()
         self.stopping = False
         self._on_result = on_result
@@ -137,7 +139,7 @@ class Worker:
             )
         return "input" if isinstance(error, InputError) else "store", self.redact(message)
 
-    def _read(self, topic: str, source: Source, baseline: Baseline) -> None:
+    def _read(self, topic: str, source: Source[Any], baseline: Baseline) -> None:
         feed = Feed(
             self.monitor,
             baseline,
@@ -190,12 +192,3 @@ def usable(baseline: Baseline) -> Baseline:
             "'follow: models:/NAME@ALIAS' and 'load_model: true'."
         )
     return baseline
-
-
-def _source(source: FileSettings | SqlSettings, monitor: MonitorSettings, zone: ZoneInfo) -> Source:
-    if source.split and "timezone" not in source.split.model_fields_set:
-        split = source.split.model_copy(update={"timezone": zone})
-        source = source.model_copy(update={"split": split})
-    if isinstance(source, SqlSettings):
-        return SqlSource(source)
-    return FileSource(source, conditions=str(monitor.segments))

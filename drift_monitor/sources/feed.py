@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.errors import StoreError
@@ -24,22 +24,6 @@ _MAX_REPORTS = 5
 
 class SourceError(StoreError):
     """A source cannot be reached. The store may be fine, so it can record that."""
-
-
-class Source(Protocol):
-    """Somewhere that rows arrive."""
-
-    def read(self, feed: Feed) -> None:
-        """Record what is new. Raise `StalePosition` if another worker got there first."""
-
-    def describe(self, columns: list[str]) -> str:
-        """Reach the source, check that it has `columns`, and say what it holds."""
-
-
-def check_columns(table: Table, columns: list[str]) -> None:
-    """Raise InputError if the table lacks one of the columns."""
-    if columns:
-        next(table.batches(list(dict.fromkeys(columns))), None)
 
 
 @dataclass

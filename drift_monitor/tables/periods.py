@@ -6,19 +6,22 @@ import tempfile
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from drift_monitor.daemon.config.model import Split
 from drift_monitor.errors import InputError
+
+PeriodLength = Literal["day", "hour"]
 
 #: The period of rows without a usable time, and of all rows if nothing is split. It sorts first.
 UNDATED = -1
 #: Rows are sorted in runs of this many bytes, and as many again stay out of the temporary file.
 RUN_BYTES = 32 << 20
+#: Over eleven years of hours. More suggests a column that holds no times, and each is a commit.
 MAX_PERIODS = 100_000
 #: Every time zone's hours begin at a multiple of this many seconds.
 _QUARTER = 900
@@ -27,10 +30,13 @@ _EARLIEST, _LATEST = 86_400, datetime.fromisoformat("9000-01-01T00:00Z").timesta
 
 
 class Periods:
-    """Rows grouped by the start of their period, in seconds. Use it in a `with` block."""
+    """Rows grouped by the start of their period, in seconds. Use it in a `with` block.
 
-    def __init__(self, split: Split | None) -> None:
-        self._split = split
+    Days and hours are those of `zone`. With `every` None, rows come without times, as one period.
+    """
+
+    def __init__(self, every: PeriodLength | None, zone: tzinfo = UTC) -> None:
+        self._every, self._zone = every, zone
         self._run: list[tuple[pa.RecordBatch, NDArray[np.int64]]] = []
         self._run_bytes = 0
         self._file = tempfile.SpooledTemporaryFile(RUN_BYTES)  # noqa: SIM115
@@ -79,19 +85,18 @@ class Periods:
 
     def label(self, start: int) -> str:
         """Return a period's name, such as ``2026-03-01`` or ``2026-03-01T14+0100``."""
-        if self._split is None:
+        if self._every is None:
             return ""
         if start == UNDATED:
             return "undated"
-        moment = datetime.fromtimestamp(start, self._split.timezone)
-        return f"{moment:%Y-%m-%d}" if self._split.every == "day" else f"{moment:%Y-%m-%dT%H%z}"
+        moment = datetime.fromtimestamp(start, self._zone)
+        return f"{moment:%Y-%m-%d}" if self._every == "day" else f"{moment:%Y-%m-%dT%H%z}"
 
     def _start(self, seconds: int, naive: bool) -> int:
-        assert self._split is not None
-        moment, zone = datetime.fromtimestamp(seconds, UTC), self._split.timezone
+        moment, zone = datetime.fromtimestamp(seconds, UTC), self._zone
         moment = moment.replace(tzinfo=zone) if naive else moment.astimezone(zone)
         moment = moment.replace(minute=0)
-        if self._split.every == "day":
+        if self._every == "day":
             moment = moment.replace(hour=0, fold=0)
         return int(moment.timestamp())
 

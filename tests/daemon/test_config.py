@@ -181,3 +181,14 @@ def test_the_reference_has_every_key_and_examples_that_load(load):
     assert examples
     for example in examples:
         assert load(example).monitors
+
+
+def test_the_settings_in_a_refused_file_s_stored_key_keep_their_spelling(load):
+    source = "{files: y, read: {delimiter: ;}, split: {column: t, timezone: Europe/Oslo}}"
+    (monitor,) = load(f"{MONITOR}    labels: {source}").monitors
+    assert monitor.source.reading_key().endswith("day_first=None):None")
+    assert monitor.labels.reading_key() == (
+        "ReadOptions(format=None, encoding=None, delimiter=';', decimal=None, thousands=None, "
+        "day_first=None):Split(column='t', every='day', "
+        "timezone=zoneinfo.ZoneInfo(key='Europe/Oslo'))"
+    )

@@ -1,11 +1,12 @@
 """One table becomes a batch for each day or hour."""
 
+from zoneinfo import ZoneInfo
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 
-from drift_monitor.daemon.config.model import Split
 from drift_monitor.tables.periods import Periods
 from tests.sites import csv, rows
 
@@ -83,10 +84,10 @@ def test_a_mended_file_repeats_none_of_its_good_days(site):
     site.assert_counted(FRAME)
 
 
-def group(times, **options):
+def group(times, timezone, every="day"):
     """Return each period's label and row numbers."""
     table = pa.table({"row": np.arange(len(times)), "time": times})
-    with Periods(Split(column="time", **options)) as periods:
+    with Periods(every, ZoneInfo(timezone)) as periods:
         for batch in table.to_batches(50):
             periods.add(batch, batch["time"])
         return {

@@ -13,11 +13,14 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from drift_monitor.daemon.config.model import KNOWN_KEYS, SOURCE_TAGS, Config
+from drift_monitor.daemon.config.model import KNOWN_KEYS, Config
 from drift_monitor.errors import InputError
+from drift_monitor.sources.registry import SOURCE_TAGS
 
 _VARIABLE = re.compile(r"\$(?P<escaped>\$)?\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\}")
 _MERGE_TAG = "tag:yaml.org,2002:merge"
+#: How alike two keys must be for one to be suggested. Less, and unrelated short keys match.
+_LIKENESS = 0.7
 _MESSAGES = {
     "missing": "this key is required",
     "model_type": "must be a mapping of keys to values",
@@ -124,19 +127,21 @@ def _key(path: _Path) -> str:
     for part in path:
         if isinstance(part, int):
             text += f"[{part}]"
-        elif part not in SOURCE_TAGS:
+        elif part not in SOURCE_TAGS.values():
             text += f".{part}" if re.fullmatch(r"[\w -]{1,40}", str(part)) else ".<...>"
     return text.removeprefix(".")
 
 
 def _describe(error: ErrorDetails) -> str:
     message = _MESSAGES.get(error["type"], error["msg"])
-    message = message.removeprefix("Value error, ").replace("Input should", "must")
+    if error["type"] == "value_error":
+        message = str(error["ctx"]["error"])
+    message = message.replace("Input should", "must")
     if error["type"] == "extra_forbidden":
         given = str(error["loc"][-1])
         message = "unknown key"
         if given in KNOWN_KEYS:
             message = "unknown key here; it belongs in another section"
-        elif close := difflib.get_close_matches(given.lower(), KNOWN_KEYS, n=1, cutoff=0.7):
+        elif close := difflib.get_close_matches(given.lower(), KNOWN_KEYS, n=1, cutoff=_LIKENESS):
             message = f"unknown key; did you mean '{close[0]}'?"
     return f"{_key(error['loc'])}: {message}" if error["loc"] else message

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from drift_monitor.daemon.config.model import Config, FileSettings
+from drift_monitor.daemon.config.model import Config
 from drift_monitor.plumbing.redaction import scrub
 
 _SECRET_NAME = re.compile(r"pass|pwd|token|secret|key|credential|auth|connection_string", re.I)
@@ -23,12 +23,8 @@ class Redactor:
         for monitor in config.monitors:
             self._masks |= dict.fromkeys(monitor.alerts, "***")
             for source in filter(None, (monitor.source, monitor.labels)):
-                if isinstance(source, FileSettings):
-                    self._uris += source.files
-                    self._masks |= dict.fromkeys(_secret_values(source.storage_options), "***")
-                else:
-                    self._uris.append(source.sql)
-                    self._masks |= dict.fromkeys(_secret_values(source.params), "***")
+                self._uris += source.urls()
+                self._masks |= dict.fromkeys(_secret_values(source.private_options()), "***")
         for name, value in config._from_environment.items():
             if len(value) >= _SHORTEST_SECRET or _SECRET_NAME.search(name):
                 self._masks[value] = f"${{{name}}}"

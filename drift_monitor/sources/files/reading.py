@@ -16,15 +16,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from drift_monitor.daemon.config.model import FileSettings
 from drift_monitor.errors import InputError, UnendedRowError
 from drift_monitor.monitor.files.extents import Extent, Lines, Records
 from drift_monitor.sources.feed import Feed
 from drift_monitor.sources.files.listing import Folder, partition_time
+from drift_monitor.sources.files.settings import FileSettings
 from drift_monitor.tables import SubsetTable, Table, file_format, open_table, timed_batches
 from drift_monitor.tables.files.hive import partitions
 from drift_monitor.tables.files.locations import absolute
-from drift_monitor.tables.periods import Periods
 
 #: Compressed and columnar files, and UTF-16, whatever their names.
 _BINARY = re.compile(rb"\APAR1|[\x00-\x08]")
@@ -255,7 +254,7 @@ class FileReading:
         assert split is not None
         progress = progress if Extent.from_dict(progress) == stop else stop.to_dict()
         offset = f"+{start.rows or start.size}" if start.size else ""
-        with Periods(split) as periods:
+        with self._settings.periods() as periods:
             for batch, times in timed_batches(table, split.column, hint=self._hint):
                 if self._feed.should_stop():
                     raise Unfinished

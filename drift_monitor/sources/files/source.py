@@ -6,10 +6,9 @@ import logging
 import re
 from typing import NamedTuple
 
-from drift_monitor.daemon.config.model import FileSettings
 from drift_monitor.errors import InputError, StoreError
 from drift_monitor.monitor import StalePosition
-from drift_monitor.sources.feed import Feed, SourceError, check_columns
+from drift_monitor.sources.feed import Feed, SourceError
 from drift_monitor.sources.files.listing import (
     Folder,
     Stamp,
@@ -17,6 +16,8 @@ from drift_monitor.sources.files.listing import (
     partition_time,
 )
 from drift_monitor.sources.files.reading import FileReading, Unfinished, open_file
+from drift_monitor.sources.files.settings import FileSettings
+from drift_monitor.sources.source import Source, check_columns
 from drift_monitor.tables.files.hive import partitions
 from drift_monitor.tables.files.locations import absolute
 
@@ -29,16 +30,17 @@ class _Found(NamedTuple):
     stamp: Stamp
 
 
-class FileSource:
+class FileSource(Source[FileSettings]):
     """One batch for each new file and for what a file has gained, oldest first.
 
     A bad file is tried again when it changes, and when the baseline, the read options or the
     caller's `conditions` do, since the fault may have been theirs.
     """
 
+    settings_type = FileSettings
+
     def __init__(self, settings: FileSettings, conditions: str) -> None:
-        self._settings = settings
-        self._conditions = f"{settings.read!r}:{settings.split!r}:{conditions}"
+        super().__init__(settings, f"{settings.reading_key()}:{conditions}")
         self._waiting: set[str] = set()
         #: For each pattern, a hash of the path and stamp of each file that needs no reading.
         self._settled: dict[str, set[int]] = {}

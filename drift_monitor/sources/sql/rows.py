@@ -17,9 +17,9 @@ import sqlalchemy as sa
 import xxhash
 from numpy.typing import NDArray
 
-from drift_monitor.daemon.config.model import SqlSettings
 from drift_monitor.errors import InputError, with_install_command
 from drift_monitor.sources.feed import SourceError
+from drift_monitor.sources.sql.settings import SqlSettings
 from drift_monitor.tables.cells.arrays import from_objects
 
 #: How many values are fetched at once. Each is a Python object until its batch is converted.

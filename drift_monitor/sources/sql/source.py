@@ -20,12 +20,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from drift_monitor.daemon.config.model import SqlSettings
 from drift_monitor.errors import InputError
-from drift_monitor.sources.feed import Feed, check_columns
+from drift_monitor.sources.feed import Feed
+from drift_monitor.sources.source import Source, check_columns
 from drift_monitor.sources.sql.cursor import decode, encode
 from drift_monitor.sources.sql.identities import Counted, Memory, identities
 from drift_monitor.sources.sql.rows import Census, Rows, Span, connect, make_engine
+from drift_monitor.sources.sql.settings import MAX_WATCHED, SqlSettings
 from drift_monitor.tables import open_table, to_timestamps
 from drift_monitor.tables.periods import Periods
 
@@ -38,8 +39,6 @@ _IDENTITY, _WATCHED = "\0identity", "\0watched"
 _SLACK = 1.25
 #: Rows that come too late are noticed up to this many times `lookback` rows back.
 _AUDIT = 5
-#: While a transaction is seen to be open, the watched range may grow to this many rows.
-_MOST_HELD = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -79,12 +78,14 @@ class Watch:
         return 0 if self.floor is None else rows.census(Span(self.guard, below=self.floor))[0]
 
 
-class SqlSource:
+class SqlSource(Source[SqlSettings]):
     """New rows of a table or a query: one batch for each tick, or for each day or hour."""
 
-    def __init__(self, settings: SqlSettings) -> None:
-        self._settings = settings
-        self._name = settings.table or "query"
+    settings_type = SqlSettings
+
+    @property
+    def _name(self) -> str:
+        return self._settings.table or "query"
 
     def describe(self, columns: list[str]) -> str:
         """Reach the source, check that it has `columns`, and say what it holds."""
@@ -110,7 +111,7 @@ class SqlSource:
         old = Watch.from_dict(state["watch"])
         memory = Memory(feed.monitor, position.key, state["chunks"])
         unfinished = state.get("splitting")
-        with Periods(self._settings.split) as periods:
+        with self._settings.periods() as periods:
             with connect(make_engine(self._settings.sql), self._settings) as rows:
                 key = self._key(rows, feed, state.get("key"))
                 if old.top is not None and key != state["key"]:
@@ -188,7 +189,7 @@ class SqlSource:
         watch, lookback = watch.recounted(rows), self._settings.lookback
         if watch.recent[0] <= lookback * _SLACK:
             return watch
-        if watch.recent[0] <= _MOST_HELD and rows.has_slow_writer():
+        if watch.recent[0] <= MAX_WATCHED and rows.has_slow_writer():
             return watch
         # Counting from under the top keeps a large tie there from crowding out the rest.
         floor = rows.highest(Span(at_least=watch.floor, below=watch.top), skip=lookback - 1)

@@ -13,15 +13,15 @@ from great_expectations.util import get_sqlalchemy_selectable
 
 from drift_monitor import Baseline, Summary, open_table
 from drift_monitor.analysis.scan.segments import Segments
-from drift_monitor.sources.sql.rows import to_arrow
 from drift_monitor.tables import Table
+from drift_monitor.tables.formats.sql import no_rows, stream_columns, to_record_batch
 from drift_monitor.tables.names import match, tidy
 
-# Each fetched value is a Python object until its batch is converted.
+# A checkpoint runs in the user's own process, so a fetch is kept to about a megabyte.
 _VALUES_PER_FETCH = 20_000
 
 
-class Batch(Protocol):
+class EngineBatch(Protocol):
     def summarize(self, baseline: Baseline) -> Summary: ...
 
     def summarize_segments(self, baseline: Baseline, by: str, most: int) -> Segments: ...
@@ -73,14 +73,10 @@ class SqlBatch:
     def _rows(self, wanted: list[str]) -> Iterator[pa.RecordBatch]:
         source = get_sqlalchemy_selectable(self.selectable)
         with self.engine.get_connection() as connection:
-            probe = sa.select(sa.text("*")).select_from(source).where(sa.false())
-            with connection.execute(probe) as result:
+            with connection.execute(no_rows(source)) as result:
                 header = list(result.keys())
             positions = match([tidy(name) for name in header], wanted, "the SQL batch")
             names = [header[at] for at in sorted(set(positions))]
-            size = max(_VALUES_PER_FETCH // len(names), 100)
-            query: sa.Executable = sa.select(*map(sa.column, names)).select_from(source)
-            with connection.execute(query.execution_options(yield_per=size)) as result:
-                for rows in result.partitions(size):
-                    columns = [to_arrow(values) for values in zip(*rows, strict=True)]
-                    yield pa.record_batch(columns, names=names)
+            query: sa.Select[Any] = sa.select(*map(sa.column, names)).select_from(source)
+            for columns in stream_columns(connection, query, _VALUES_PER_FETCH):
+                yield to_record_batch(columns, names)

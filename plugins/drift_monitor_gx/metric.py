@@ -14,7 +14,7 @@ from great_expectations.expectations.metrics.metric_provider import metric_value
 from great_expectations.expectations.metrics.table_metric_provider import TableMetricProvider
 
 from drift_monitor import Assessment, Baseline, InputError, StoreError, Summary, resolve_baseline
-from drift_monitor_gx.batches import Batch, PandasBatch, SparkBatch, SqlBatch
+from drift_monitor_gx.batches import EngineBatch, PandasBatch, SparkBatch, SqlBatch
 
 METRIC = "table.drift_monitor"
 SOURCE_KEYS = ("baseline", "tracking_uri", "load_model")
@@ -24,7 +24,7 @@ SOURCE_KEYS = ("baseline", "tracking_uri", "load_model")
 class Measured:
     """A batch, and what the baseline at ``source`` made of it."""
 
-    batch: Batch
+    batch: EngineBatch
     source: str
     baseline: Baseline
     summary: Summary
@@ -34,7 +34,7 @@ class Measured:
         return self  # Results are copied whenever they are stored, and this holds the rows.
 
 
-def _measure(batch: Batch, options: dict[str, Any]) -> Measured | str:
+def _measure(batch: EngineBatch, options: dict[str, Any]) -> Measured | str:
     """Return the measurement, or why there is none.
 
     An exception would make Great Expectations read the batch three times, and put its traceback,

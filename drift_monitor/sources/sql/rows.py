@@ -5,9 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import date, datetime
-from decimal import Decimal
-from itertools import chain
+from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,12 +18,12 @@ from numpy.typing import NDArray
 from drift_monitor.errors import InputError, with_install_command
 from drift_monitor.sources.feed import SourceError
 from drift_monitor.sources.sql.settings import SqlSettings
-from drift_monitor.tables.cells.arrays import from_objects
+from drift_monitor.tables.formats.sql import no_rows, stream_columns, to_record_batch
 
-#: How many values are fetched at once. Each is a Python object until its batch is converted.
+#: A backlog can be long, so round trips are kept few, at a cost of some megabytes.
 _VALUES_PER_FETCH = 100_000
+#: Drivers wait for minutes by default, in which an outage would go unreported.
 _CONNECT_SECONDS = 10
-_NATIVE_TYPES = (int, float, bool, str, datetime, date)
 #: Other transactions that write to a table which this one has read, through a view or a query too.
 _POSTGRES_WRITERS = sa.text("""
     SELECT virtualtransaction FROM pg_locks
@@ -33,7 +31,10 @@ _POSTGRES_WRITERS = sa.text("""
         SELECT database, relation FROM pg_locks WHERE pid = pg_backend_pid()
     )
 """)
-_WRITER_SECONDS = 1.0
+#: A transaction that outlasts this is slow. Ordinary inserts come and go between two polls.
+_WRITER_SECONDS, _POLL_SECONDS = 1.0, 0.05
+#: A prime that keeps the sum of many cursors inside 64 bits. Censuses are stored, so it is fixed.
+_CHECKSUM_MODULUS = 1_000_003
 #: PostgreSQL's types that psycopg gives the same values for in binary as in text. An enum, for
 #: one, would come as bytes.
 _BINARY_TYPES = (
@@ -105,8 +106,7 @@ class Rows:
             # The line break ends a comment on the query's last line.
             query = sa.text(f"{(settings.query or '').strip().rstrip(';')}\n")
             self._source = query.bindparams(**settings.params).columns().subquery("source")
-        probe = sa.select(sa.text("*")).select_from(self._source).where(sa.false())
-        with connection.execute(probe) as result:
+        with connection.execute(no_rows(self._source)) as result:
             self.columns = list(result.keys())
             if connection.dialect.driver == "psycopg":
                 _prefer_binary(connection, {column[1] for column in result.cursor.description})
@@ -144,7 +144,7 @@ class Rows:
 
         Those are the lowest cursor and, with `checksum`, a sum of the integer cursors.
         """
-        total = sa.func.sum(self._cursor % 1_000_003) if checksum else sa.null()
+        total = sa.func.sum(self._cursor % _CHECKSUM_MODULUS) if checksum else sa.null()
         statement = self._select(span, sa.func.count(), sa.func.min(self._cursor), total)
         figures: list[Any] = list(self._connection.execute(statement).one())
         return figures[0], xxhash.xxh3_64_hexdigest(repr(figures[1:]).encode())
@@ -161,14 +161,14 @@ class Rows:
         deadline = time.monotonic() + _WRITER_SECONDS
         writers = set(self._connection.scalars(_POSTGRES_WRITERS))
         while writers and time.monotonic() < deadline:
-            time.sleep(_WRITER_SECONDS / 20)
+            time.sleep(_POLL_SECONDS)
             writers &= set(self._connection.scalars(_POSTGRES_WRITERS))
         return bool(writers)
 
     def keys(self, span: Span, key: list[str]) -> Iterator[tuple[pa.RecordBatch, Sequence[Any]]]:
         """Stream the columns `key`, of which the cursor is the first, and the driver's cursors."""
         for values in self._stream(span, [*map(sa.column, key)]):
-            yield pa.record_batch([*map(to_arrow, values)], names=key), values[0]
+            yield to_record_batch(values, key), values[0]
 
     def read(
         self, span: Span, *marks: Span
@@ -181,16 +181,12 @@ class Rows:
         flags = [sa.case((self._within(mark), one), else_=zero) for mark in marks]
         width = len(self.columns)
         for values in self._stream(span, [*map(sa.column, self.columns), *flags]):
-            batch = pa.record_batch([*map(to_arrow, values[:width])], names=self.columns)
+            batch = to_record_batch(values[:width], self.columns)
             yield batch, [np.array(flag, np.bool_) for flag in values[width:]]
 
     def _stream(self, span: Span, columns: list[Any]) -> Iterator[list[Sequence[Any]]]:
         statement = self._select(span, *columns).order_by(self._cursor)
-        size = max(_VALUES_PER_FETCH // len(columns), 100)
-        with self._connection.execute(statement.execution_options(yield_per=size)) as result:
-            for rows in result.partitions(size):
-                values = list(chain.from_iterable(rows))  # Faster than zip(*rows).
-                yield [values[first :: len(columns)] for first in range(len(columns))]
+        return stream_columns(self._connection, statement, _VALUES_PER_FETCH)
 
     def _select(self, span: Span, *columns: Any) -> sa.Select[Any]:
         statement = sa.select(*columns).select_from(self._source).where(self._within(span))
@@ -221,13 +217,3 @@ def _prefer_binary(connection: sa.Connection, types: set[Any]) -> None:
 
     if types <= {postgres.types[name].oid for name in _BINARY_TYPES.split()}:
         sa.event.listen(connection, "before_cursor_execute", choose)
-
-
-def to_arrow(values: Sequence[Any]) -> pa.Array:
-    """Return one column of a driver's values. Decimals become floats, and odd types text."""
-    first = next((value for value in values if value is not None), None)
-    if isinstance(first, Decimal):
-        return pa.array([None if value is None else float(value) for value in values])
-    if first is None or type(first) in _NATIVE_TYPES:
-        return from_objects(values)
-    return pa.array([None if value is None else str(value) for value in values], pa.string())

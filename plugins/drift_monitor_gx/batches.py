@@ -77,6 +77,6 @@ class SqlBatch:
                 header = list(result.keys())
             positions = match([tidy(name) for name in header], wanted, "the SQL batch")
             names = [header[at] for at in sorted(set(positions))]
-            query: sa.Select[Any] = sa.select(*map(sa.column, names)).select_from(source)
+            query: Any = sa.select(*map(sa.column, names)).select_from(source)
             for columns in stream_columns(connection, query, _VALUES_PER_FETCH):
                 yield to_record_batch(columns, names)

@@ -4,8 +4,9 @@ import re
 
 import pytest
 
+import drift_monitor as dm
 from drift_monitor.cli.demo.files import write_data
-from tests.manual import ROOT, run_python
+from tests.manual import ROOT, TUTORIAL, run_python, run_tutorial
 from tests.samples import houses
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -24,6 +25,16 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
+def test_the_documented_thresholds_are_the_defaults():
+    table = (ROOT / "docs/findings.md").read_text(encoding="utf-8")
+    documented = {
+        name.strip("`"): float(value)
+        for names, values in re.findall(r"^\| (`.*`) \| ([\d., ]+) \|", table, re.M)
+        for name, value in zip(names.split(", "), values.split(", "), strict=True)
+    }
+    assert documented == vars(dm.Thresholds())
+
+
 def test_the_readme_lists_every_page():
     listed = set(re.findall(r"\(docs/([\w-]+\.md)", (ROOT / "README.md").read_text()))
     assert listed == {page.name for page in ROOT.glob("docs/*.md")}
@@ -34,6 +45,18 @@ def demo_folder(tmp_path, monkeypatch):
     write_data(tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+
+
+@pytest.mark.usefixtures("demo_folder")
+def test_the_tutorial_quotes_what_it_prints_and_ends_in_a_cure():
+    text, names = run_tutorial()
+    assert text == TUTORIAL.read_text(encoding="utf-8"), "Run python -m tests.report.picture"
+    # Remaking the output must not leave the prose telling another story.
+    monitor = names["monitor"]
+    statuses = [monitor.batch(week.stem).status for week in names["may"] + names["june"]]
+    assert statuses == ["ok", "ok", "alert", "alert", "ok", "ok", "ok", "ok"]
+    assert names["cause"].column == "temp"
+    assert (monitor.status().status, monitor.status().open_alerts) == ("ok", [])
 
 
 @pytest.mark.usefixtures("demo_folder")

@@ -1,24 +1,56 @@
-"""Remake the picture of the demo's report: ``python -m tests.report.picture``."""
+"""Remake the docs' pictures and the tutorial's output: ``python -m tests.report.picture``."""
 
+import contextlib
+import os
 import tempfile
 from pathlib import Path
 
+import drift_monitor as dm
 from drift_monitor.cli.app import invoke
-from tests.manual import ROOT
+from tests.manual import ROOT, TUTORIAL, run_tutorial
 from tests.report.chromium import chromium, open_page
+from tests.servers import MlflowServer
 
 WIDTH = 1100
 
 
+def save(page, name, area):
+    page.screenshot(path=ROOT / f"docs/images/{name}.png", clip=area)
+
+
+def report(browser, path, name):
+    """Save a report from its top to the end of its chart."""
+    viewport = {"width": WIDTH, "height": 1400}
+    page, _, _ = open_page(browser, Path(path).resolve().as_uri(), viewport=viewport)
+    chart = page.locator("#history").bounding_box()
+    height = chart["y"] + chart["height"] + 12
+    save(page, name, {"x": 0, "y": 0, "width": WIDTH, "height": height})
+
+
+def dashboard(browser, monitor, name):
+    """Save MLflow's charts of the error, for a monitor in the working directory's store."""
+    with MlflowServer("server", f"sqlite:///{Path('mlflow.db').resolve()}") as server:
+        address = dm.Monitor(monitor, dashboard_url=server.url).dashboard_url
+        page, _, _ = open_page(browser, address, viewport={"width": 1500, "height": 700})
+        page.set_default_timeout(120_000)
+        page.get_by_placeholder("Search metric charts").fill("error/(projected|realised)_mse")
+        page.wait_for_function("document.querySelectorAll('.js-plotly-plot').length == 2")
+        page.wait_for_timeout(3000)  # The charts slide into place.
+        save(page, name, {"x": 200, "y": 10, "width": 908, "height": 605})  # Without the menus.
+
+
 def main():
-    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
-        assert invoke(["demo", "--dir", folder]) == 0
-        address = Path(folder, "demo-bikes.html").as_uri()
-        screen = {"viewport": {"width": WIDTH, "height": 1400}, "device_scale_factor": 1.25}
-        page, _, _ = open_page(browser, address, **screen)
-        chart = page.locator("#history").bounding_box()
-        top = {"x": 0, "y": 0, "width": WIDTH, "height": chart["y"] + chart["height"] + 20}
-        page.screenshot(path=ROOT / "docs/images/report.png", clip=top)
+    os.environ.pop("MLFLOW_TRACKING_URI", None)
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        assert invoke(["demo", "--dir", "."]) == 0
+        os.chdir("data")
+        text, names = run_tutorial()
+        TUTORIAL.write_text(text, encoding="utf-8")
+        with chromium() as browser:
+            report(browser, "../demo-bikes.html", "report")
+            for page in Path().glob("*.html"):
+                report(browser, page, f"tutorial-{page.stem}")
+            dashboard(browser, names["monitor"].name, "tutorial-mlflow")
 
 
 if __name__ == "__main__":

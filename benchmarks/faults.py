@@ -20,6 +20,7 @@ from mlflow import MlflowClient
 
 import drift_monitor as dm
 from benchmarks.timing import print_table
+from drift_monitor.monitor import Intake, Progress
 from drift_monitor.monitor.delivery import outbox
 from tests.servers import MlflowServer, Webhook, fresh_store, postgres_programs, run_postgres
 
@@ -135,7 +136,7 @@ def stored_bytes(folder, width, batches=300):
     before = sizes()
     with monitor.deferred():
         for number in range(batches):
-            monitor.ingest(rows(number + 1, 1000, width - 1), seen=[f"file {number}"])
+            Intake(monitor).ingest(rows(number + 1, 1000, width - 1), Progress([f"file {number}"]))
     return (sizes() - before) / batches
 
 

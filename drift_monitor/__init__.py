@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from drift_monitor.analysis.scan.summary import Summary
     from drift_monitor.core.linear import theory
     from drift_monitor.monitor import Monitor
-    from drift_monitor.storage.tracking.baselines import resolve_baseline
+    from drift_monitor.storage.baselines import resolve_baseline
     from drift_monitor.tables import open_table
 
 _HOMES = {
@@ -27,7 +27,7 @@ _HOMES = {
     "Thresholds": "analysis.assessment",
     "fit": "analysis.fit.api",
     "open_table": "tables",
-    "resolve_baseline": "storage.tracking.baselines",
+    "resolve_baseline": "storage.baselines",
     "theory": "core.linear",
 }
 

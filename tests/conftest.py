@@ -5,7 +5,7 @@ from hypothesis import settings
 
 import drift_monitor as dm
 from drift_monitor.monitor.delivery import outbox
-from drift_monitor.storage.tracking.store import Folder
+from drift_monitor.storage.tracking.artifacts import Artifacts
 from tests.monitors import rows
 from tests.samples import houses
 from tests.servers import mariadb, mlflow_server, postgres, store_uri, webhook  # noqa: F401
@@ -35,7 +35,7 @@ def monitor(store_uri, baseline):  # noqa: F811
 @pytest.fixture
 def alerting(store_uri, baseline, webhook, monkeypatch):  # noqa: F811
     """A monitor whose writes wait for their alerts, however busy the machine is."""
-    monkeypatch.setattr("drift_monitor.monitor.session.PROMPT_SECONDS", 60)
+    monkeypatch.setattr("drift_monitor.monitor.writer.PROMPT_SECONDS", 60)
     monkeypatch.setattr(outbox, "PROMPT_SECONDS", 60)
     monitor = dm.Monitor("m", store_uri, alerts=[webhook.url])
     monitor.set_baseline(baseline)
@@ -45,8 +45,10 @@ def alerting(store_uri, baseline, webhook, monkeypatch):  # noqa: F811
 @pytest.fixture
 def reads(monkeypatch):
     """The paths of the artifacts that are read."""
-    paths, read = [], Folder.read
-    monkeypatch.setattr(Folder, "read", lambda self, path: paths.append(path) or read(self, path))
+    paths, read = [], Artifacts.read
+    monkeypatch.setattr(
+        Artifacts, "read", lambda self, path: paths.append(path) or read(self, path)
+    )
     return paths
 
 

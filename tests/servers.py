@@ -22,7 +22,7 @@ import pytest
 import requests
 
 from drift_monitor.storage.tracking.embedded import create_database, database_uri
-from drift_monitor.storage.tracking.retries import impatiently
+from drift_monitor.storage.tracking.retries import failing_fast
 
 
 def free_port():
@@ -42,7 +42,7 @@ def wait_until(condition, seconds=60):
 def _empty_database():
     folder = Path(tempfile.mkdtemp(prefix="empty-store-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    with impatiently():
+    with failing_fast():
         create_database(folder / "mlflow.db")
     return folder / "mlflow.db"
 

@@ -16,7 +16,7 @@ from drift_monitor.daemon.config.model import Config, MonitorSettings
 from drift_monitor.daemon.config.secrets import Redactor
 from drift_monitor.daemon.outcome import Failure, FailureKind
 from drift_monitor.errors import InputError, StoreError
-from drift_monitor.monitor import IngestResult, LabelResult, Monitor, StalePosition
+from drift_monitor.monitor import IngestResult, Intake, LabelResult, Monitor, StalePosition
 from drift_monitor.sources.feed import Feed, SourceError
 from drift_monitor.sources.registry import open_source
 from drift_monitor.sources.source import Source
@@ -78,6 +78,7 @@ class Worker:
             follow=settings.follow,
             load_model=settings.load_model,
         )
+        self.intake = Intake(self.monitor)
         self.sources = {
             topic: open_source(source.in_zone(self.zone), conditions=str(settings.segments))
             for topic, source in ((BATCHES, settings.source), (LABELS, settings.labels))
@@ -105,7 +106,7 @@ class Worker:
                 for topic, source in self.sources.items():
                     self._read(topic, source, baseline)
                 if self.settings.no_data_after and not self.stopping:
-                    self.monitor.check_silence(self.settings.no_data_after)
+                    self.intake.check_silence(self.settings.no_data_after)
             vitals.deliveries_owed = self.monitor.flush(wait=wait)
             cut_off_since = None
         except Exception as error:
@@ -141,7 +142,7 @@ class Worker:
 
     def _read(self, topic: str, source: Source[Any], baseline: Baseline) -> None:
         feed = Feed(
-            self.monitor,
+            self.intake,
             baseline,
             labels=topic == LABELS,
             redact=self.redact,
@@ -161,7 +162,7 @@ class Worker:
             self._fail(kind, problem)
         feed.report_rest()
         if problem or not self.stopping:
-            self.monitor.set_condition(topic, problem)
+            self.intake.set_condition(topic, problem)
 
     def _should_stop(self) -> bool:
         # Sources ask between pieces of work, so the question is itself a sign of life.

@@ -3,17 +3,27 @@
 from __future__ import annotations
 
 import logging
+import threading
 from collections.abc import Iterator
+from dataclasses import asdict
 
 from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.errors import StoreError
-from drift_monitor.monitor.results import MonitorStatus
 from drift_monitor.report.page import render_report
+from drift_monitor.report.results import MonitorStatus
 from drift_monitor.report.timeline import Point, Timeline
+from drift_monitor.storage.baselines import write_baseline
 from drift_monitor.storage.dashboard import REPORT, publish_metrics
-from drift_monitor.storage.ledger.commits import Commit
+from drift_monitor.storage.ledger import snapshot
 from drift_monitor.storage.ledger.state import State
-from drift_monitor.storage.tracking.baselines import write_baseline
+from drift_monitor.storage.records import (
+    BaselineRecord,
+    BatchRecord,
+    Commit,
+    LabelsRecord,
+    MarkRecord,
+    RetractionRecord,
+)
 from drift_monitor.storage.tracking.registry import tag_version
 
 log = logging.getLogger("drift_monitor")
@@ -22,33 +32,46 @@ log = logging.getLogger("drift_monitor")
 STRIDE = 50
 
 
+class Schedule(threading.local):
+    """When a thread publishes: after each commit, or if ``deferred`` after each STRIDE."""
+
+    deferred = False
+    #: Whether there is something left to publish once deferring ends.
+    behind = False
+
+    def is_due(self, state: State) -> bool:
+        waiting = state.length - state.published
+        due = waiting >= (STRIDE if self.deferred else 1)
+        self.behind = waiting > 0 and not due
+        return due
+
+
 def _point(commit: Commit) -> Point:
-    record = commit.record
-    if commit.kind == "batch":
-        assessment = record["assessment"] | {"status": record["status"]}
-        name = record["batch_id"]
-        return Point.of_batch(assessment, name, time=record["timestamp"], step=commit.seq)
+    if isinstance(record := commit.record, BatchRecord):
+        batch = record.judged
+        values = batch.assessment.to_dict() | {"status": batch.status}
+        return Point.of_batch(values, batch.batch_id, time=batch.time, step=commit.seq)
+    labels = commit.of(LabelsRecord)
+    judged = labels.judged
+    name = judged.batch_id or labels.name
     return Point.of_labels(
-        record["review"],
-        record["batch_id"] or record["labels_id"],
-        time=record["timestamp"],
-        step=commit.seq,
-        training_mse=record["training_mse"],
+        asdict(judged), name, time=judged.time, step=commit.seq, training_mse=judged.training_mse
     )
 
 
 def _extend(timeline: Timeline, state: State, commits: list[Commit]) -> Timeline:
     for commit in commits:
-        if commit.kind == "batch":
-            timeline = timeline.with_batch(_point(commit))
-        elif commit.kind == "labels":
-            timeline = timeline.with_labels(_point(commit))
-        elif commit.kind == "baseline":
-            timeline = timeline.with_baseline()
-        elif commit.kind == "retraction":
-            gone = state.ledger.read(commit.record["retracts"])
-            remove = timeline.without_batch if gone.kind == "batch" else timeline.without_labels
-            timeline = remove(_point(gone))
+        match commit.record:
+            case BatchRecord():
+                timeline = timeline.with_batch(_point(commit))
+            case LabelsRecord():
+                timeline = timeline.with_labels(_point(commit))
+            case BaselineRecord():
+                timeline = timeline.with_baseline()
+            case RetractionRecord(retracts=seq, labels_id=None):
+                timeline = timeline.without_batch(_point(state.ledger.read(seq)))
+            case RetractionRecord(retracts=seq):
+                timeline = timeline.without_labels(_point(state.ledger.read(seq)))
     return timeline
 
 
@@ -78,18 +101,20 @@ def publish(state: State, status: MonitorStatus, baseline: Baseline) -> None:
     home = state.ledger.home
     folder = home.folder(home.dashboard)
     timeline, visible, versions = Timeline(), False, {}
-    done = state.published_by_anyone()
+    done = snapshot.published_by_anyone(state)
     for commits, timeline in _unpublished(state):  # noqa: B007 (the last timeline is wanted)
-        if shown := [commit for commit in commits if commit.kind != "mark" and commit.seq >= done]:
-            visible = True
-            publish_metrics(home, shown, status.status)
+        shown = [c for c in commits if not isinstance(c.record, MarkRecord) and c.seq >= done]
+        if shown:
+            charted = BatchRecord | LabelsRecord | RetractionRecord
+            points = (c.record.points for c in shown if isinstance(c.record, charted))
+            publish_metrics(home, points, status.status)
         for commit in shown:
-            if commit.kind == "baseline":
-                path = f"baselines/{commit.record['facts']['baselines']}"
+            if isinstance(record := commit.record, BaselineRecord):
+                path = f"baselines/{record.number}"
                 write_baseline(folder, path, Baseline.from_bytes(commit.payload))
-            elif commit.kind == "batch":
-                versions[commit.record["model_version"]] = commit.record["status"]
-        visible = visible or any(commit.record["facts"] for commit in commits)
+            elif isinstance(record, BatchRecord):
+                versions[record.model_version] = record.judged.status
+        visible = visible or bool(shown) or any(commit.changes for commit in commits)
     if visible:
         if status.batches or status.labels:
             versions[status.model_version] = status.status
@@ -99,4 +124,4 @@ def publish(state: State, status: MonitorStatus, baseline: Baseline) -> None:
             except StoreError as error:  # A deleted or read-only version must not stop the monitor.
                 log.warning("%s: %s", home.name, error)
         folder.write(REPORT, _render(status, timeline, baseline).encode(errors="replace"))
-    state.save(timeline.to_dict())
+    snapshot.save(state, timeline.to_dict())

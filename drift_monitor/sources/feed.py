@@ -11,9 +11,10 @@ from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.errors import StoreError
 from drift_monitor.monitor import (
     IngestResult,
+    Intake,
     LabelResult,
-    Monitor,
     Position,
+    Progress,
     StalePosition,
 )
 from drift_monitor.tables import Table
@@ -30,7 +31,7 @@ class SourceError(StoreError):
 class Feed:
     """Takes a source's rows to the monitor, as batches or as labels."""
 
-    monitor: Monitor
+    intake: Intake
     baseline: Baseline
     labels: bool
     redact: Callable[[str], str]
@@ -47,11 +48,11 @@ class Feed:
 
     def position(self, name: str) -> Position:
         """Return how far `name` has been read."""
-        return self.monitor.position(self.key(name))
+        return self.intake.position(self.key(name))
 
     def reread(self, position: Position, value: Any) -> Position:
         """Return a position that this worker has just moved to `value`, ready to move again."""
-        position = self.monitor.position(position.key)
+        position = self.intake.position(position.key)
         if position.value != value:
             raise StalePosition(position.key)
         return position
@@ -70,19 +71,16 @@ class Feed:
     ) -> IngestResult | LabelResult:
         """Commit rows with the source's new position. `arrived` stands in for a `timestamp`."""
         result: IngestResult | LabelResult
+        progress = Progress(seen, position, confirm)
         if self.labels:
-            result = self.monitor.add_labels(
-                table, timestamp=timestamp, seen=seen, position=position, confirm=confirm
-            )
+            result = self.intake.add_labels(table, progress, timestamp=timestamp)
         else:
-            result = self.monitor.ingest(
+            result = self.intake.ingest(
                 table,
+                progress,
                 timestamp=timestamp or (arrived and min(arrived, time.time())) or None,
                 origin=origin,
                 fingerprint=fingerprint,
-                seen=seen,
-                position=position,
-                confirm=confirm,
             )
         self.on_result(result)
         return result
@@ -91,12 +89,12 @@ class Feed:
         """Warn once for each `name`, over all ticks and workers. Only then is `seen` committed."""
         self._seen += seen
         key, message = self.key(f"problem:{name}"), self.redact(message)
-        if not self.monitor.unseen([key]):
+        if not self.intake.unseen([key]):
             return
         if self._reported >= _MAX_REPORTS:
             self._held_back[key] = message
             self.on_skip(message)
-        elif self.monitor.report_problem(key, message):
+        elif self.intake.report_problem(key, message):
             self._reported += 1
             self.on_skip(message)
 
@@ -105,6 +103,6 @@ class Feed:
         keys, messages = list(self._held_back), list(self._held_back.values())
         if keys:
             others = f"\n{len(keys) - 1:,} more files were skipped. The log names each."
-            self.monitor.report_problem(keys[0], messages[0] + (others if keys[1:] else ""))
+            self.intake.report_problem(keys[0], messages[0] + (others if keys[1:] else ""))
         if keys or self._seen:
-            self.monitor.mark(seen=[*keys, *self._seen])
+            self.intake.mark(Progress([*keys, *self._seen]))

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from drift_monitor.analysis.assessment import LEVELS, Assessment
-from drift_monitor.storage.ledger.commits import Commit
+from drift_monitor.storage.records import Points
 from drift_monitor.storage.tracking.home import Home
 from drift_monitor.storage.tracking.store import LOCAL_UI, Store
 
@@ -68,15 +68,15 @@ def status_metrics(status: str, alert_count: int, baselines: int) -> dict[str, f
     }
 
 
-def publish_metrics(home: Home, commits: Iterable[Commit], status: str) -> None:
-    """Chart the commits' stored points. Equal points collapse, so repeating this adds nothing."""
+def publish_metrics(home: Home, points: Iterable[Points], status: str) -> None:
+    """Chart stored points. Equal points collapse, so repeating this adds nothing."""
     with home.store.calling("update the dashboard") as client:
         from mlflow.entities import Metric, RunTag
 
         metrics = [
-            Metric(name, float(value), round(record["chart_time"] * 1000), record["step"])
-            for record in (commit.record for commit in commits)
-            for name, value in record.get("metrics", {}).items()
+            Metric(name, float(value), round(at.time * 1000), at.step)
+            for at in points
+            for name, value in at.values.items()
         ]
         run_id, tags = home.dashboard.run_id, [RunTag(STATUS_TAG, status)]
         try:

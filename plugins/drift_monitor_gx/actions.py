@@ -10,6 +10,7 @@ from great_expectations.core import ExpectationSuiteValidationResult
 
 from drift_monitor import InputError, Monitor, Summary
 from drift_monitor.analysis.scan.segments import Segments
+from drift_monitor.monitor import Intake
 from drift_monitor.storage.tracking.names import check_name
 from drift_monitor_gx.expectations import DriftExpectation, measurement
 from drift_monitor_gx.metric import Measured
@@ -71,15 +72,15 @@ class RecordInMonitor(ValidationAction):
         monitor = Monitor(
             self.monitor, self.tracking_uri, alerts=alerts, load_model=self.load_model
         )
-        time, recorded = checkpoint_result.run_id.run_time, []
+        intake, time, recorded = Intake(monitor), checkpoint_result.run_id.run_time, []
         for validation, measured in _measurements(checkpoint_result):
             origin = validation.batch_id
             if isinstance(measured, Measured):
                 sums = _sums(monitor, measured)
-                recorded.append(monitor.ingest(sums, origin=origin, timestamp=time).to_dict())
+                recorded.append(intake.ingest(sums, origin=origin, timestamp=time).to_dict())
             elif monitor.exists():
                 message = f"Batch {origin} could not be checked. {measured}"
-                monitor.report_problem(f"{origin}@{time}", message)
+                intake.report_problem(f"{origin}@{time}", message)
         return {"recorded": recorded}
 
 
@@ -101,7 +102,7 @@ def _sums(monitor: Monitor, measured: Measured) -> Summary | Segments:
             monitor.follow(measured.source)
         else:
             monitor.set_baseline(measured.source)
-    baseline, (by, most) = monitor.baseline(), monitor.segmenting
+    baseline, (by, most) = monitor.baseline(), Intake(monitor).segmenting
     if by is not None:
         return measured.batch.summarize_segments(baseline, by, most)
     same = baseline.id == measured.baseline.id

@@ -23,7 +23,7 @@ def log_baseline(
             active run, and also the model that it has logged, if there is just one.
     """
     # MLflow imports this package for every evaluation, so the rest loads only when it is used.
-    from drift_monitor.storage.tracking.baselines import attach_baseline
+    from drift_monitor.storage.baselines import attach_baseline
 
     owners = _active_owners() if to is None else [_owner(to)]
     if target is not None and not isinstance(baseline, dm.Baseline):

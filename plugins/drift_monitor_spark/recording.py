@@ -7,7 +7,7 @@ from pyspark.sql import DataFrame
 
 from drift_monitor import InputError, Monitor, Summary
 from drift_monitor.analysis.scan.segments import Segments
-from drift_monitor.monitor import IngestResult
+from drift_monitor.monitor import IngestResult, Intake
 from drift_monitor_spark.summarizing import summarize, summarize_segments
 
 
@@ -43,7 +43,7 @@ def _open(monitor: Monitor | str) -> Monitor:
 
 
 def _sums(dataframe: DataFrame, monitor: Monitor) -> Summary | Segments:
-    baseline, (by, most) = monitor.baseline(), monitor.segmenting
+    baseline, (by, most) = monitor.baseline(), Intake(monitor).segmenting
     if by is None:
         return summarize(dataframe, baseline)
     return summarize_segments(dataframe, baseline, by, most)

@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame
 from drift_monitor import Assessment, InputError, Summary, open_table
 from drift_monitor.analysis.assessment import ThresholdsLike
 from drift_monitor.analysis.scan.segments import MAX_SEGMENTS, Segments
-from drift_monitor.storage.tracking.baselines import BaselineSource, resolve_baseline
+from drift_monitor.storage.baselines import BaselineSource, resolve_baseline
 from drift_monitor.tables import Table
 from drift_monitor.tables.names import match, tidy
 

@@ -11,7 +11,7 @@ from mlflow import MlflowClient
 import drift_monitor as dm
 from drift_monitor.daemon import runner
 from drift_monitor.daemon.runner import Daemon, run_once
-from drift_monitor.storage.tracking.baselines import attach_baseline
+from drift_monitor.storage.baselines import attach_baseline
 from tests.samples import houses
 from tests.servers import Relay, free_port, wait_until
 from tests.sites import Site, get, metrics, rows

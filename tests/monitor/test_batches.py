@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import drift_monitor as dm
+from drift_monitor.monitor import Intake, Progress
 from tests.manual import run_python
 from tests.monitors import assert_omega, broken, chart, dashboard, rows, stored_size
 
@@ -105,10 +106,10 @@ def test_a_fresh_worker_reads_little_of_a_long_history(monitor, baseline, store_
     summary = baseline.summarize(rows(1))
     with monitor.deferred():
         for number in range(130):
-            monitor.ingest(summary, number, fingerprint=str(number), seen=[f"file {number}"])
+            Intake(monitor).ingest(summary, Progress([f"file {number}"]), fingerprint=str(number))
     reads.clear()
     fresh = dm.Monitor("m", store_uri)
-    assert fresh.unseen([f"file {number}" for number in range(131)]) == ["file 130"]
+    assert Intake(fresh).unseen([f"file {number}" for number in range(131)]) == ["file 130"]
     assert fresh.ingest(rows(2)).total.rows == 131 * 200
     assert len(reads) <= 6  # The snapshot, the index, the baseline and the window.
     assert [step for step, _ in chart(store_uri, "rows/used")] == list(range(1, 132))
@@ -212,7 +213,7 @@ def test_segments_are_stored_only_when_asked_and_capped(monitor, store_uri):
     assert (plain.segments, plain.status) == ([], "warning")
     dm.Monitor("m", store_uri, segments="shop", max_segments=4).ingest(frame[:-1])
     status = monitor.status()
-    assert monitor.segmenting == ("shop", 4)
+    assert Intake(monitor).segmenting == ("shop", 4)
     assert len(status.segments) == 5  # Four, and the rest together.
     assert (status.segments[0].segment, status.batch.status) == ("tiny", "warning")
     assert status.status == "alert"

@@ -6,33 +6,37 @@ import pandas as pd
 import pytest
 
 import drift_monitor as dm
-from drift_monitor.monitor import StalePosition
+from drift_monitor.monitor import Intake, Progress, StalePosition
 from drift_monitor.tables import open_table
 from tests.monitors import assert_omega, levels, rows
 
 
 def test_workers_that_cut_a_source_differently_count_each_row_once(monitor, store_uri):
     other, frame = dm.Monitor("m", store_uri), rows(1, 300)
-    mine, theirs = monitor.position("table"), other.position("table")
+    mine, theirs = Intake(monitor).position("table"), Intake(other).position("table")
     assert mine.value is None
-    other.ingest(frame[:100], position=theirs.moved_to({"row": 100}))
-    spare = monitor.position("spare").moved_to(1)
+    Intake(other).ingest(frame[:100], Progress(positions=[theirs.moved_to({"row": 100})]))
+    spare = Intake(monitor).position("spare").moved_to(1)
     with pytest.raises(StalePosition):
-        monitor.ingest(frame[:200], seen=["key"], position=[spare, mine.moved_to({"row": 200})])
-    assert (monitor.unseen(["key"]), monitor.position("spare").value) == (["key"], None)
-    mine = monitor.position("table")
-    monitor.ingest(frame[mine.value["row"] :], position=mine.moved_to({"row": 300}))
+        Intake(monitor).ingest(frame[:200], Progress(["key"], [spare, mine.moved_to({"row": 200})]))
+    assert (Intake(monitor).unseen(["key"]), Intake(monitor).position("spare").value) == (
+        ["key"],
+        None,
+    )
+    mine = Intake(monitor).position("table")
+    progress = Progress(positions=[mine.moved_to({"row": 300})])
+    Intake(monitor).ingest(frame[mine.value["row"] :], progress)
     assert_omega(other, [frame])
 
 
 def test_keys_stay_seen_through_duplicates_retractions_and_baselines(monitor, store_uri):
-    monitor.ingest(rows(1), "one", seen=["first"])
-    assert monitor.ingest(rows(1), "one", seen=["touched"]).duplicate
+    Intake(monitor).ingest(rows(1), Progress(["first"]), batch_id="one")
+    assert Intake(monitor).ingest(rows(1), Progress(["touched"]), batch_id="one").duplicate
     monitor.retract("one")
     monitor.set_baseline(dm.fit(rows(9), target="y"))
-    monitor.mark([f"file {number}" for number in range(1000)])
+    Intake(monitor).mark(Progress([f"file {number}" for number in range(1000)]))
     keys = ["first", "new", "touched", "file 999", "file 1000"]
-    assert dm.Monitor("m", store_uri).unseen(keys) == ["new", "file 1000"]
+    assert Intake(dm.Monitor("m", store_uri)).unseen(keys) == ["new", "file 1000"]
 
 
 def test_a_file_read_in_pieces_is_not_counted_again_by_hand(monitor, tmp_path):
@@ -40,12 +44,12 @@ def test_a_file_read_in_pieces_is_not_counted_again_by_hand(monitor, tmp_path):
     frame.to_csv(path, index=False)
     table = open_table(path)
     whole = {"size": path.stat().st_size, "fingerprint": table.fingerprint()}
-    position = monitor.position(f"file:{table.location}").moved_to(whole)
-    piece = monitor.ingest(frame, origin=table.location, position=position)
+    position = Intake(monitor).position(f"file:{table.location}").moved_to(whole)
+    piece = Intake(monitor).ingest(frame, Progress(positions=[position]), origin=table.location)
     assert monitor.ingest(path).duplicate
     monitor.retract(piece.batch_id)
     assert not monitor.ingest(path).duplicate
-    assert monitor.position(position.key).value == whole
+    assert Intake(monitor).position(position.key).value == whole
 
 
 def test_of_a_file_that_has_grown_only_the_new_rows_count(monitor, tmp_path):
@@ -97,18 +101,18 @@ def test_rows_that_their_source_disowns_are_not_recorded(monitor):
     def confirm():
         raise InterruptedError
 
-    for record in (monitor.ingest, monitor.add_labels):
+    for record in (Intake(monitor).ingest, Intake(monitor).add_labels):
         with pytest.raises(InterruptedError):
-            record(rows(1), seen=["key"], confirm=confirm)
-    assert (len(monitor.history()), monitor.unseen(["key"])) == (1, ["key"])
+            record(rows(1), Progress(["key"], confirm=confirm))
+    assert (len(monitor.history()), Intake(monitor).unseen(["key"])) == (1, ["key"])
 
 
 def test_a_problem_is_reported_once(alerting, store_uri, webhook):
     message = "Cannot read https://ann:hunter2@127.0.0.1/a.csv"
-    assert alerting.report_problem("a.csv 10 bytes", message)
+    assert Intake(alerting).report_problem("a.csv 10 bytes", message)
     other = dm.Monitor("m", store_uri, alerts=[webhook.url])
-    assert not other.report_problem("a.csv 10 bytes", message)
-    assert other.unseen(["a.csv 10 bytes", "a.csv 20 bytes"]) == ["a.csv 20 bytes"]
+    assert not Intake(other).report_problem("a.csv 10 bytes", message)
+    assert Intake(other).unseen(["a.csv 10 bytes", "a.csv 20 bytes"]) == ["a.csv 20 bytes"]
     assert levels(webhook) == ["WARNING"]
     assert "a.csv" in webhook.messages[0]["message"]
     assert "hunter2" not in str([webhook.messages, other.history()])
@@ -116,17 +120,20 @@ def test_a_problem_is_reported_once(alerting, store_uri, webhook):
 
 
 def test_silence_alerts_once_and_ends_with_the_next_batch(alerting, webhook):
-    assert not alerting.check_silence(timedelta(hours=1))
-    assert [alerting.check_silence(timedelta(microseconds=1)) for _ in "ab"] == [True, False]
+    assert not Intake(alerting).check_silence(timedelta(hours=1))
+    assert [Intake(alerting).check_silence(timedelta(microseconds=1)) for _ in "ab"] == [
+        True,
+        False,
+    ]
     assert alerting.status().status == "alert"
     alerting.ingest(rows(1), timestamp="2001-01-01")
-    assert not alerting.check_silence(timedelta(hours=1))
+    assert not Intake(alerting).check_silence(timedelta(hours=1))
     assert levels(webhook) == ["ALERT", "RECOVERED"]
 
 
 def test_a_condition_alerts_when_it_starts_and_ends(alerting, webhook):
     messages = [None, "down", "still down", None, None]
-    changes = [alerting.set_condition("source", message) for message in messages]
+    changes = [Intake(alerting).set_condition("source", message) for message in messages]
     assert changes == [False, True, False, True, False]
     assert levels(webhook) == ["ALERT", "RECOVERED"]
     assert len(alerting.history()) == 3

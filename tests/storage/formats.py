@@ -21,6 +21,7 @@ from unittest import mock
 import pandas as pd
 
 import drift_monitor as dm
+from drift_monitor.monitor import Intake, Progress
 from drift_monitor.monitor.delivery.targets import Target
 from tests.monitors import broken, rows
 from tests.servers import fresh_store
@@ -55,7 +56,7 @@ def figures(monitor):
         "history": history,
         "batches": [monitor.batch(name).to_dict() for name in live],
         "omega": monitor.production_omega().to_dict(),
-        "position": monitor.position("source").value,
+        "position": Intake(monitor).position("source").value,
     }
 
 
@@ -75,16 +76,18 @@ def live(uri, first, second, parts):
     with outbox(accepting=True):
         monitor.set_baseline(first)
         monitor.ingest(parts["old"], "old", timestamp="2026-01-01")
-        monitor.report_problem("bad file", "A file could not be read.")
+        Intake(monitor).report_problem("bad file", "A file could not be read.")
         monitor.set_baseline(second)
-        monitor.ingest(parts["one"], "one", timestamp="2026-01-02", seen=["one.csv"])
+        seen = Progress(["one.csv"])
+        Intake(monitor).ingest(parts["one"], seen, batch_id="one", timestamp="2026-01-02")
         monitor.ingest(parts["wrong"], "wrong", timestamp="2026-01-03")
         monitor.add_labels(parts["one"], "one")
         # Enough keys and commits for an index file, a second ledger run and a subtotal.
         with monitor.deferred():
             for number in range(100):
                 keys = [f"file {number}/{part}" for part in range(3)]
-                monitor.mark(keys, monitor.position("source").moved_to({"row": number}))
+                position = Intake(monitor).position("source").moved_to({"row": number})
+                Intake(monitor).mark(Progress(keys, [position]))
         monitor.ingest(parts["unnamed"], timestamp="2026-01-04")
         monitor.retract("wrong")
         monitor.flush()

@@ -11,7 +11,7 @@ import pytest
 from mlflow import MlflowClient
 
 import drift_monitor as dm
-from drift_monitor.storage.tracking.baselines import attach_baseline
+from drift_monitor.storage.baselines import attach_baseline
 from tests.monitors import broken, chart, dashboard, rows
 
 

@@ -259,7 +259,7 @@ def test_other_users_of_mlflow_keep_its_defaults(monkeypatch):
         names = ("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "MLFLOW_DISABLE_TELEMETRY")
         return [getattr(environment_variables, name).get() for name in names]
 
-    with retries.impatiently(), ThreadPoolExecutor(1) as other_thread:
+    with retries.failing_fast(), ThreadPoolExecutor(1) as other_thread:
         monkeypatch.delenv("MLFLOW_DISABLE_TELEMETRY", raising=False)
         assert settings() == [1, True]
         assert other_thread.submit(settings).result() == [7, False]

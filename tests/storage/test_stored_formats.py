@@ -4,9 +4,11 @@ import json
 import re
 import shutil
 
+import numpy as np
 import pytest
 
 import drift_monitor as dm
+from drift_monitor.monitor import Intake
 from tests.monitors import assert_omega, chart, stored_content
 from tests.storage import formats
 
@@ -26,19 +28,23 @@ def uri(release, tmp_path):
     return formats.unpack_store(release / "store.zip", tmp_path / "store")
 
 
+#: Assessments that are worked out afresh, and those of their keys that only restate stored sums.
+AFRESH = ("/check", "/status/window", "/status/total")
+STORED = ("rows", "rows_used", "training_mse")
+
+
 def assert_says(found, expected, path=""):
-    """Compare every value. A later release may add keys, and reword what it works out afresh."""
-    afresh = re.match(r"/(check|status/window|status/total)/.*(verdict|message|description)$", path)
+    """Compare what was stored. A later release may add keys, and estimate or judge otherwise."""
     if isinstance(expected, dict):
-        for key, value in expected.items():
-            assert_says(found[key], value, f"{path}/{key}")
+        for key in STORED if path in AFRESH else expected:
+            assert_says(found[key], expected[key], f"{path}/{key}")
     elif isinstance(expected, list):
         assert len(found) == len(expected), path
         for number, pair in enumerate(zip(found, expected, strict=True)):
             assert_says(*pair, f"{path}/{number}")
     elif isinstance(expected, float):
         assert found == pytest.approx(expected, rel=1e-7, abs=1e-9), path
-    elif not afresh:
+    else:
         assert found == expected, path
 
 
@@ -48,12 +54,21 @@ def test_a_baseline_file_says_the_same(release, expected):
     assert baseline.with_labels(parts["later"]).noise_version == 2
 
 
+def test_no_array_of_a_baseline_file_is_lost(release, tmp_path):
+    dm.Baseline.load(release / "baseline.npz").save(tmp_path / "again.npz")
+    with np.load(release / "baseline.npz") as stored, np.load(tmp_path / "again.npz") as again:
+        arrays = [name for name in stored if name != "header.json"]
+        assert len(arrays) > 50
+        for name in arrays:
+            np.testing.assert_array_equal(again[name], stored[name], err_msg=name)
+
+
 @pytest.mark.parametrize("cache", ["kept", "lost"])
 def test_a_monitor_says_the_same(uri, expected, tmp_path, reads, cache):
     if cache == "lost":
         shutil.rmtree(*tmp_path.rglob("cache"))
     monitor = dm.Monitor(formats.NAME, uri)
-    assert monitor.unseen(["one.csv", "file 0/0", "file 99/2", "new"]) == ["new"]
+    assert Intake(monitor).unseen(["one.csv", "file 0/0", "file 99/2", "new"]) == ["new"]
     assert (len(reads) < 10) == (cache == "kept")  # The snapshot is understood, not rebuilt.
     assert_says(formats.figures(monitor), expected["monitor"])
     assert "bad" in monitor.report()

@@ -41,7 +41,7 @@ def _one_only(option: str, value: str | None, sources: list[str]) -> None:
 
 def _time(timestamp: str | None) -> float | None:
     """Read the option once, so that a wrong one is not blamed on every file."""
-    from drift_monitor.monitor.results import to_seconds
+    from drift_monitor.monitor.settings import to_seconds
 
     return to_seconds(timestamp)
 

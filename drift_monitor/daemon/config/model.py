@@ -25,7 +25,7 @@ from pydantic import (
 from drift_monitor.analysis.assessment import Thresholds
 from drift_monitor.daemon.schedule import Cron
 from drift_monitor.monitor.delivery.targets import check_urls
-from drift_monitor.monitor.session import MAX_SEGMENTS
+from drift_monitor.monitor.settings import MAX_SEGMENTS
 from drift_monitor.plumbing.config_fields import (
     SHORT_DURATION,
     ConfigSection,

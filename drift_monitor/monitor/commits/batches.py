@@ -1,35 +1,31 @@
-"""Deciding the commit for a batch, or for its retraction."""
+"""The commits for a batch, or for its retraction."""
 
 from __future__ import annotations
 
 import posixpath
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
-from drift_monitor.analysis.assessment import LEVELS, Assessment, Finding, Thresholds, worst
+from drift_monitor.analysis.assessment import LEVELS, Assessment, Finding, worst
 from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.analysis.scan.segments import Segments
 from drift_monitor.analysis.scan.summary import Summary
 from drift_monitor.errors import InputError
 from drift_monitor.monitor.files.positions import File, FileSet, whole_files
-from drift_monitor.monitor.results import (
-    IngestResult,
-    assess_sums,
-    batch_of,
-    ingest_result,
-    segments_of,
-    worst_status,
-)
+from drift_monitor.monitor.queries import assess_totals, ingest_result
+from drift_monitor.monitor.transaction import Change, Transaction
 from drift_monitor.plumbing.redaction import scrub
-from drift_monitor.policy import alerts
-from drift_monitor.policy.messages import batch_alert
+from drift_monitor.policy.alerts import when
+from drift_monitor.policy.events import BatchJudged, BatchRetracted
+from drift_monitor.policy.step import worst_status
+from drift_monitor.report.results import IngestResult
 from drift_monitor.storage.dashboard import batch_metrics, status_metrics
-from drift_monitor.storage.ledger.commits import Commit, digest
+from drift_monitor.storage.ledger.commits import digest
 from drift_monitor.storage.ledger.index import key
-from drift_monitor.storage.ledger.replica import Draft
-from drift_monitor.storage.ledger.state import Facts, State
+from drift_monitor.storage.ledger.state import State
 from drift_monitor.storage.ledger.totals import merge
+from drift_monitor.storage.records import BatchRecord, Commit, Facts, Points, RetractionRecord
 from drift_monitor.tables import Table, open_table
 
 #: How far back small batches look for enough rows.
@@ -40,7 +36,7 @@ MAX_SEGMENT_NAME = 200
 
 def lookback(facts: Facts) -> int:
     """Return how many earlier batches a small one may be pooled with."""
-    return min(MAX_RECENT, int(2 * Thresholds(**facts.thresholds).min_rows))
+    return min(MAX_RECENT, int(2 * facts.thresholds.min_rows))
 
 
 def likeness(assessment: Assessment, baseline: Baseline) -> int:
@@ -53,18 +49,20 @@ def _total(sums: Summary | Segments) -> Summary:
     return sums.total if isinstance(sums, Segments) else sums
 
 
-class Batch:
+class Batch(Change[IngestResult]):
     """Rows on their way into a monitor. They are read once, however many races are lost."""
+
+    reads_rows = True
 
     def __init__(
         self,
         data: Any,
         batch_id: str | None,
         timestamp: float | None,
-        origin: str | None,
-        fingerprint: str | None,
+        origin: str | None = None,
+        fingerprint: str | None = None,
         *,
-        positioned: bool,
+        positioned: bool = False,
     ) -> None:
         self._timestamp = timestamp
         self._named = batch_id is not None
@@ -88,16 +86,16 @@ class Batch:
         label = posixpath.basename(self._origin or "")[-100:] or "table"
         self._id = batch_id or f"{label}@{digest(repr((origin, self._content)).encode())[:16]}"
 
-    def decide(self, draft: Draft, baseline: Baseline) -> IngestResult:
+    def decide(self, transaction: Transaction) -> IngestResult:
         """Fill in the batch's commit, unless the ledger has the batch already."""
-        state, facts = draft.state, draft.facts
+        state, facts, baseline = transaction.state, transaction.facts, transaction.baseline
         if earlier := self._earlier(state):
-            return _duplicate(draft, baseline, earlier)
-        summary, segments = self._summarize(draft, baseline)
+            return _duplicate(transaction, baseline, earlier)
+        summary, segments = self._summarize(transaction, baseline)
         if self._follows and not summary.rows:  # The file has gained only blank lines.
-            return _duplicate(draft, baseline, self._follows[-1])
+            return _duplicate(transaction, baseline, self._follows[-1])
 
-        thresholds = Thresholds(**facts.thresholds)
+        thresholds = facts.thresholds
         batch = baseline.assess(summary, thresholds, recent=_recent(state, facts, summary))
         keys = [key("batch_id", self._id), likeness(batch, baseline)]
         if (twin := state.find(key("content", self._content))) is None:
@@ -106,56 +104,47 @@ class Batch:
             batch = batch.with_findings(_repeated(twin))
         parts = baseline.assess_segments(segments, thresholds) if segments is not None else []
         parts = [replace(part, segment=part.segment[:MAX_SEGMENT_NAME]) for part in parts]
-        window, total = assess_sums(
+        window, total = assess_totals(
             baseline,
             facts,
-            merge([state.sums.latest(facts.window - 1), summary]),
-            merge([state.sums.total, summary]),
+            merge([state.totals.latest(facts.window - 1), summary]),
+            merge([state.totals.total, summary]),
         )
         assert window is not None
         assert total is not None
 
         status = worst_status(batch.status, *(worst(part.assessment.findings) for part in parts))
         alerting = facts.alerting_batches + (LEVELS[status] == LEVELS["alert"])
-        timestamp = draft.now if self._timestamp is None else self._timestamp
-        draft.change(steps=facts.steps + 1, alerting_batches=alerting, heard=draft.now)
-        draft.payload = summary.to_bytes()
-        draft.extend("keys", keys)
-        draft.record |= {
-            "kind": "batch",
-            "batch_id": self._id,
-            "content": self._content,
-            "origin": self._origin,
-            "timestamp": timestamp,
-            "status": status,
-            "model_version": facts.model_version,
-            "judged_by": [facts.baseline, facts.labels],
-            "assessment": batch.to_dict(),
-            "segments": [[part.segment, part.assessment.to_dict()] for part in parts],
-            "likeness": keys[1],
-            "step": facts.steps + 1,
-            "chart_time": timestamp,
-            "metrics": batch_metrics(batch, window, total)
-            | status_metrics(status, alerting, facts.baselines),
-        }
-        if self._file is not None:
-            self._file.record(draft)
-        arrived = [f"Batch {self._id} has arrived."]
-        alerts.update(
-            draft, alerts.compose(alerts.SILENCE, "ok", "data is arriving again", arrived)
+        timestamp = transaction.now if self._timestamp is None else self._timestamp
+        transaction.change(steps=facts.steps + 1, alerting_batches=alerting)
+        transaction.payload = summary.to_bytes()
+        transaction.keys += keys
+        metrics = batch_metrics(batch, window, total)
+        metrics |= status_metrics(status, alerting, facts.baselines)
+        assert facts.baseline is not None
+        transaction.record = record = BatchRecord(
+            judged=BatchJudged(self._id, timestamp, status, batch, parts),
+            content=self._content,
+            origin=self._origin,
+            model_version=facts.model_version,
+            judged_by=(facts.baseline, facts.labels),
+            likeness=keys[1],
+            points=Points(facts.steps + 1, timestamp, metrics),
         )
-        alerts.update(draft, batch_alert(draft.record, batch, parts), data_time=timestamp)
-        return ingest_result(draft.record, window, total, duplicate=False)
+        if self._file is not None:
+            self._file.record(transaction)
+        transaction.observe(record.judged)
+        return ingest_result(record, window, total, duplicate=False)
 
     def _earlier(self, state: State) -> Commit | None:
         """Return the commit that has counted these rows, if any has."""
         earlier = state.find(key("batch_id", self._id))
         if earlier is None:
             return None if self._named or self._file is None else self._file.counted_in(state)
-        if earlier.record["content"] == self._content or self._replays(earlier):
+        if earlier.of(BatchRecord).content == self._content or self._replays(earlier):
             return earlier
         raise InputError(
-            f"Batch {self._id!r} was ingested on {alerts.when(earlier.record['recorded'])} with "
+            f"Batch {self._id!r} was ingested on {when(earlier.recorded)} with "
             "other content. Give these rows another batch id, or retract that batch first."
         )
 
@@ -167,10 +156,12 @@ class Batch:
         # Sums in other coordinates have only their rows in common.
         return new.geometry_id != old.geometry_id and new.rows == old.rows
 
-    def _summarize(self, draft: Draft, baseline: Baseline) -> tuple[Summary, Segments | None]:
-        table, facts = self._table, draft.facts
+    def _summarize(
+        self, transaction: Transaction, baseline: Baseline
+    ) -> tuple[Summary, Segments | None]:
+        table, facts = self._table, transaction.facts
         if self._file is not None and not self._named:
-            table, self._follows = self._file.new_rows(draft.state)
+            table, self._follows = self._file.new_rows(transaction.state)
         start = [commit.seq for commit in self._follows]
         wanted = baseline.geometry_id, facts.segments, facts.max_segments, start
         if table is not None and self._summed_for != wanted:
@@ -197,18 +188,18 @@ class Batch:
         return summary, sums
 
 
-def _duplicate(draft: Draft, baseline: Baseline, earlier: Commit) -> IngestResult:
-    sums, facts = draft.state.sums, draft.facts
-    judged = assess_sums(baseline, facts, sums.latest(facts.window), sums.total)
-    return ingest_result(earlier.record, *judged, duplicate=True)
+def _duplicate(transaction: Transaction, baseline: Baseline, earlier: Commit) -> IngestResult:
+    sums, facts = transaction.state.totals, transaction.facts
+    judged = assess_totals(baseline, facts, sums.latest(facts.window), sums.total)
+    return ingest_result(earlier.of(BatchRecord), *judged, duplicate=True)
 
 
 def _recent(state: State, facts: Facts, summary: Summary) -> Summary | None:
     """Pool a batch that has too few rows with as few of those before it as make enough."""
-    enough, pooled = Thresholds(**facts.thresholds).min_rows, summary
+    enough, pooled = facts.thresholds.min_rows, summary
     if not 0 < summary.rows_used < enough:
         return None
-    for commit in islice(state.sums.newest_first(), lookback(facts)):
+    for commit in islice(state.totals.newest_first(), lookback(facts)):
         pooled = pooled + commit.summary
         if pooled.rows_used >= enough:
             return pooled
@@ -217,7 +208,7 @@ def _recent(state: State, facts: Facts, summary: Summary) -> Summary | None:
 
 def _repeated(twin: Commit) -> Finding:
     message = (
-        f"This batch has the same content as batch {twin.record['batch_id']!r}. "
+        f"This batch has the same content as batch {twin.of(BatchRecord).name!r}. "
         "Check whether the job that produces it is stuck."
     )
     return Finding("repeated_batch", "warning", [], message)
@@ -234,32 +225,26 @@ def find_batch(state: State, batch_id: str) -> Commit:
     return batch
 
 
-def retract(draft: Draft, batch_id: str) -> None:
-    """Fill in the commit that takes a batch out of every sum, and frees its id and content."""
-    state = draft.state
-    batch = find_batch(state, batch_id)
-    record = batch.record
-    own = [key("batch_id", batch_id), key("content", record["content"]), record["likeness"]]
-    draft.extend("forget", (one for one in own if state.index.find(one) == batch.seq))
-    draft.record |= {
-        "kind": "retraction",
-        "retracts": batch.seq,
-        "batch_id": batch_id,
-        "step": record["step"],
-        "chart_time": record["timestamp"],
-        "metrics": {"history/retracted": 1},
-    }
-    # Adding up now means that a commit that could not be applied is never written.
-    latest = next(state.sums.without(batch.seq).newest_first(), None)
-    was_latest = batch.seq in state.sums and (latest is None or latest.seq < batch.seq)
-    time = min(record["timestamp"], record["recorded"])
-    if was_latest or time == draft.facts.bad_times.get(alerts.BATCHES):
-        preface = f"Batch {batch_id} was retracted."
-        draft.change(bad_times=draft.facts.bad_times | {alerts.BATCHES: 0})
-        if latest is None:
-            alert = alerts.compose(alerts.BATCHES, "ok", "the batch was retracted", [preface])
-            alerts.update(draft, alert)
-        else:
-            now = latest.record
-            alert = batch_alert(now, batch_of(now), segments_of(now), preface)
-            alerts.update(draft, alert, data_time=now["timestamp"])
+@dataclass
+class RetractBatch(Change[None]):
+    """Takes a batch out of every sum, and frees its id and content."""
+
+    batch_id: str
+
+    def decide(self, transaction: Transaction) -> None:
+        state = transaction.state
+        commit = find_batch(state, self.batch_id)
+        record, seq = commit.of(BatchRecord), commit.seq
+        own = [key("batch_id", self.batch_id), key("content", record.content), record.likeness]
+        transaction.forgotten += [one for one in own if state.index.find(one) == seq]
+        points = Points(record.points.step, record.judged.time, {"history/retracted": 1})
+        transaction.record = RetractionRecord(seq, self.batch_id, None, points)
+        # Adding up now means that a commit that could not be applied is never written.
+        latest = next(state.totals.without(seq).newest_first(), None)
+        event = BatchRetracted(
+            self.batch_id,
+            time=min(record.judged.time, commit.recorded),
+            was_latest=seq in state.totals and (latest is None or latest.seq < seq),
+            latest=latest.of(BatchRecord).judged if latest else None,
+        )
+        transaction.observe(event)

@@ -16,7 +16,6 @@ from itertools import count
 
 from drift_monitor.errors import StoreError
 from drift_monitor.monitor.delivery.targets import Target
-from drift_monitor.policy.alerts import Alert
 from drift_monitor.storage.dashboard import CHARTS_PAGE, REPORT_PAGE, run_url
 from drift_monitor.storage.ledger.commits import PAGE, Ledger
 from drift_monitor.storage.ledger.index import key
@@ -44,7 +43,7 @@ def _finish_sending() -> None:
             thread.join(max(0, deadline - time.monotonic()))
 
 
-class Courier:
+class Outbox:
     """Carries alerts to ``target``. Links start with ``base_url`` if there is one."""
 
     def __init__(self, target: Target, base_url: str | None) -> None:
@@ -85,10 +84,10 @@ class Courier:
         with self._lock:
             if ledger is not self._ledger:  # After a restore, numbers are given out again.
                 self._ledger, self._next = ledger, 0
-            first = state.facts.targets.get(me, state.facts.alerts)
+            first = state.facts.targets.get(me, state.facts.standing.alerts)
             reached = max(self._next, first, int(hint) if hint.isdecimal() else 0)
-            self._next = min(reached, state.facts.alerts)
-            numbers = range(self._next, state.facts.alerts)
+            self._next = min(reached, state.facts.standing.alerts)
+            numbers = range(self._next, state.facts.standing.alerts)
             commits = state.index.find_all([key("alert", number) for number in numbers])
             self._owed = dict(zip(numbers, commits.tolist(), strict=True))
             if self._owed and self._thread is None and time.monotonic() >= self._rest_until:
@@ -134,8 +133,7 @@ class Courier:
     def _deliver(self, ledger: Ledger, me: str, number: int, seq: int) -> bool:
         home, run_id = ledger.home, ledger.runs[seq // PAGE]
         receipt = f"alert.{number}.{me}"
-        alerts = (Alert(**values) for values in ledger.read(seq).record["alerts"])
-        alert = next(alert for alert in alerts if alert.number == number)
+        alert = next(alert for alert in ledger.read(seq).alerts if alert.number == number)
         if not _lease(ledger, run_id, receipt):
             return True
         footer = (

@@ -11,9 +11,11 @@ from typing import Any
 
 from drift_monitor.errors import InputError
 from drift_monitor.monitor.files.extents import Extent, Lines, Records
-from drift_monitor.storage.ledger.commits import Commit, digest
-from drift_monitor.storage.ledger.replica import Draft, moves
+from drift_monitor.storage.ledger.commits import digest
+from drift_monitor.storage.ledger.draft import Draft
+from drift_monitor.storage.ledger.positions import moves
 from drift_monitor.storage.ledger.state import State
+from drift_monitor.storage.records import BatchRecord, Commit, LabelsRecord
 from drift_monitor.tables import Table
 from drift_monitor.tables.files.locations import absolute, changed
 from drift_monitor.tables.formats.folders import FolderTable
@@ -81,10 +83,10 @@ class File:
         if isinstance(content, Records):
             return content.between(done, content.whole), [last]
         if content.inside_line(done.size):
-            name = last.record.get("labels_id") or last.record["batch_id"]
+            assert isinstance(last.record, BatchRecord | LabelsRecord)
             raise InputError(
                 f"The last line of {table.name} was half written when it was recorded as "
-                f"{name!r}. Retract that, then give the file again."
+                f"{last.record.name!r}. Retract that, then give the file again."
             )
         assert isinstance(table, TextTable)
         options = replace(table.options, byte_range=(done.size, content.size))

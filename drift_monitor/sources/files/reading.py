@@ -17,6 +17,7 @@ from functools import partial
 from typing import Any
 
 from drift_monitor.errors import InputError, UnendedRowError
+from drift_monitor.monitor import Progress
 from drift_monitor.monitor.files.extents import Extent, Lines, Records
 from drift_monitor.sources.feed import Feed
 from drift_monitor.sources.files.listing import Folder, partition_time
@@ -183,16 +184,16 @@ class FileReading:
 
     def _undo(self) -> None:
         """Retract the batches of the last piece, which ended in half a line."""
-        monitor, state = self._feed.monitor, self._state
+        intake, state = self._feed.intake, self._state
         first, limit = state["undo"].get("commit", self.position.version), 16
-        while len(history := monitor.history(limit)) == limit and history[0]["seq"] > first:
+        while len(history := intake.monitor.history(limit)) == limit and history[0]["seq"] > first:
             limit *= 4
         for entry in history:
             origin = f"{entry['origin']}#"
             ours = entry["kind"] == "batch" and origin.startswith(f"{self.location}#")
             if ours and entry["seq"] >= first and not entry["retracted"]:
                 # Moving the position too stops a slower worker from retracting the new reading.
-                monitor.retract(entry["batch_id"], position=self.position)
+                intake.retract(entry["batch_id"], Progress(positions=[self.position]))
                 self.position = self._feed.reread(self.position, state)
         self._mark(state["undo"]["to"] | {"torn": state.get("torn", 0) + 1}, complete=False)
 
@@ -201,7 +202,7 @@ class FileReading:
         return self._feed.baseline.schema.names
 
     def _mark(self, state: dict[str, Any], *, complete: bool) -> None:
-        self._feed.monitor.mark([self._seen] * complete, self.position.moved_to(state))
+        self._feed.intake.mark(Progress([self._seen] * complete, [self.position.moved_to(state)]))
         if not complete:
             self.position = self._feed.reread(self.position, state)
 

@@ -62,7 +62,7 @@ class FileSource(Source[FileSettings]):
         """Record the rows that are new."""
         new = self._unseen(feed)
         refused = f":refused:{feed.baseline.geometry_id}:{self._conditions}"
-        untried = feed.monitor.unseen([key + refused for key in new]) if new else []
+        untried = feed.intake.unseen([key + refused for key in new]) if new else []
         waited, self._waiting = self._waiting, set()
         for key in sorted((k.removesuffix(refused) for k in untried), key=lambda k: _order(new[k])):
             if feed.should_stop():
@@ -71,17 +71,17 @@ class FileSource(Source[FileSettings]):
             if not self._read_file(feed, folder, path, key, key + refused):
                 self._waiting.add(path)
                 if path not in waited and not feed.should_stop():
-                    log.info("%s: waiting for the rest of %s.", feed.monitor.name, path)
+                    log.info("%s: waiting for the rest of %s.", feed.intake.name, path)
 
     def _unseen(self, feed: Feed) -> dict[str, _Found]:
         """Return the files that the ledger has not seen as they are now, by their keys."""
-        if (connection := feed.monitor.connection) is not self._connection:
+        if (connection := feed.intake.connection) is not self._connection:
             self._connection, self._settled = connection, {}
         new, prefix = {}, feed.key("listed:")
         for pattern in self._settings.files:
             folder, files = self._list(pattern)
             paths = {f"{prefix}{path}:{a}:{b}:{c}": path for path, (a, b, c) in files.items()}
-            for key in feed.monitor.unseen(list(paths)):
+            for key in feed.intake.unseen(list(paths)):
                 if folder.wanted(path := paths[key]):
                     new[key] = _Found(folder, path, files.pop(path))
             self._settled.setdefault(pattern, set()).update(map(hash, files.items()))

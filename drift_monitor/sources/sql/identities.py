@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from drift_monitor.sources.sql.cursor import decode, encode
 
 if TYPE_CHECKING:
-    from drift_monitor.monitor import Monitor, Position
+    from drift_monitor.monitor import Intake, Position
 
 Identities = NDArray[np.uint64]
 
@@ -90,8 +90,8 @@ class Memory:
     same commit as the chunk that `add` returns. The slots of forgotten chunks are used again.
     """
 
-    def __init__(self, monitor: Monitor, key: str, chunks: Sequence[Sequence[Any]]) -> None:
-        self._monitor = monitor
+    def __init__(self, intake: Intake, key: str, chunks: Sequence[Sequence[Any]]) -> None:
+        self._intake = intake
         self._key = key
         self.chunks = [list(chunk) for chunk in chunks]
 
@@ -121,7 +121,7 @@ class Memory:
         self.chunks = [chunk for chunk in self.chunks if below is None or decode(chunk[2]) >= below]
 
     def _position(self, slot: int) -> Position:
-        return self._monitor.position(f"{self._key}#{slot}")
+        return self._intake.position(f"{self._key}#{slot}")
 
 
 def _pack(rows: Identities) -> str:

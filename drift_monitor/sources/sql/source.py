@@ -21,6 +21,7 @@ import numpy as np
 import pyarrow as pa
 
 from drift_monitor.errors import InputError
+from drift_monitor.monitor import Progress
 from drift_monitor.sources.feed import Feed
 from drift_monitor.sources.source import Source, check_columns
 from drift_monitor.sources.sql.cursor import decode, encode
@@ -109,7 +110,7 @@ class SqlSource(Source[SqlSettings]):
         position = feed.position("sql")
         state = self._resumed(position.value)
         old = Watch.from_dict(state["watch"])
-        memory = Memory(feed.monitor, position.key, state["chunks"])
+        memory = Memory(feed.intake, position.key, state["chunks"])
         unfinished = state.get("splitting")
         with self._settings.periods() as periods:
             with connect(make_engine(self._settings.sql), self._settings) as rows:
@@ -234,10 +235,10 @@ class SqlSource(Source[SqlSettings]):
         """Remember the watched rows afresh, since their old identities cannot be computed."""
         batches = rows.keys(Span(at_least=watch.floor, at_most=watch.top), key)
         known = [np.empty(0, np.uint64), *(identities(batch, key) for batch, _ in batches)]
-        memory = Memory(feed.monitor, position.key, [])
+        memory = Memory(feed.intake, position.key, [])
         chunk = memory.add(np.concatenate(known), watch.top)
         state = position.value | {"key": key, "chunks": memory.chunks}
-        feed.monitor.mark(position=[position.moved_to(state), *chunk])
+        feed.intake.mark(Progress(positions=[position.moved_to(state), *chunk]))
 
     def _record(
         self,
@@ -282,7 +283,8 @@ class SqlSource(Source[SqlSettings]):
                 position = feed.reread(position, value)
         if not finished:
             memory.forget(below=new.floor)
-            feed.monitor.mark(position=position.moved_to(final | {"chunks": memory.chunks}))
+            moved = position.moved_to(final | {"chunks": memory.chunks})
+            feed.intake.mark(Progress(positions=[moved]))
 
 
 def _from_first_new(rows: Rows, span: Span, top: Any, key: list[str], memory: Memory) -> Span:

@@ -1,17 +1,17 @@
 """Files derived from the ledger's commits, which save a worker from reading them all."""
 
 from drift_monitor.storage.ledger.commits import digest
-from drift_monitor.storage.tracking.store import Folder
+from drift_monitor.storage.tracking.artifacts import Artifacts
 
 
 class DamagedCache(Exception):
     """A derived file is missing or damaged. Replaying the commits makes it again."""
 
 
-class Derived:
+class Cache:
     """Immutable files named by their checksum. Writes wait for `save`, so readers make none."""
 
-    def __init__(self, folder: Folder) -> None:
+    def __init__(self, folder: Artifacts) -> None:
         self._folder = folder
         self._unsaved: dict[str, bytes] = {}
 

@@ -13,20 +13,17 @@ from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
-import numpy as np
-
-from drift_monitor.analysis.scan.summary import Summary
 from drift_monitor.errors import InputError, StoreError
-from drift_monitor.plumbing.archive import Format
+from drift_monitor.storage.codecs import DECODERS, decode_commit, encode_commit
+from drift_monitor.storage.records import Commit
+from drift_monitor.storage.tracking.artifacts import Artifacts
 from drift_monitor.storage.tracking.home import Home, link_run
-from drift_monitor.storage.tracking.store import Folder, PurgedRun
+from drift_monitor.storage.tracking.store import PurgedRun
 
 #: Commits in each ledger run. Part of the stored format.
 PAGE = 100
 NEXT = "next"
-KINDS = ("baseline", "batch", "labels", "retraction", "event", "mark")
 #: How many runs' params are kept in memory: a window reaches over three at most.
 KEPT_PAGES = 4
 
@@ -43,32 +40,10 @@ def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:32]
 
 
-@dataclass(frozen=True)
-class Commit:
-    """One entry. ``payload`` is a batch's summary, a baseline, or labels' noise model."""
-
-    seq: int
-    record: dict[str, Any]
-    payload: bytes = b""
-
-    @property
-    def kind(self) -> str:
-        return str(self.record["kind"])
-
-    @cached_property
-    def summary(self) -> Summary:
-        return Summary.from_bytes(self.payload)
-
-    def to_bytes(self) -> bytes:
-        return Format("commit").pack(
-            self.record, {"payload": np.frombuffer(self.payload, np.uint8)}
-        )
-
-
 @dataclass
 class _Page:
     params: dict[str, str]
-    folder: Folder
+    folder: Artifacts
 
 
 class Ledger:
@@ -84,7 +59,7 @@ class Ledger:
         self._lock = threading.RLock()
 
     @cached_property
-    def cache(self) -> Folder:
+    def cache(self) -> Artifacts:
         """Where things derived from the commits are kept. Any of them can be made again."""
         return self._page(0).folder
 
@@ -152,13 +127,12 @@ class Ledger:
                 f"{where} is {'missing' if content is None else 'damaged'}. Restore it from a "
                 "backup, give this worker access to it, or start a monitor with another name."
             )
-        if kind not in KINDS:
+        if kind not in DECODERS:
             raise StoreError(f"{where} comes from a newer release. Upgrade drift-monitor.")
         try:
-            record, arrays = Format("commit").unpack(content)
+            return decode_commit(seq, content)
         except InputError as error:
             raise StoreError(f"{where} cannot be read. {error}") from None
-        return Commit(seq, record, arrays["payload"].tobytes())
 
     def append(self, commit: Commit) -> bool:
         """Write a commit. Return False, having changed nothing, if its number is taken."""
@@ -169,7 +143,7 @@ class Ledger:
             if number == len(self.runs):
                 last, experiment = self.runs[-1], self.home.experiment_id
                 self.runs.append(link_run(store, experiment, last, NEXT, commit.seq))
-            page, content = self._page(number), commit.to_bytes()
+            page, content = self._page(number), encode_commit(commit)
             checksum = digest(content)
             page.folder.write(f"commits/{key}-{checksum}.npz", content, durable=True)
             entry = f"{commit.kind} {checksum}"

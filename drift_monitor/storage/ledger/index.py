@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from drift_monitor.plumbing.archive import Format
-from drift_monitor.storage.ledger.cache import Derived
+from drift_monitor.storage.ledger.cache import Cache
 
+INDEX = Format("index")
 ABSENT = -1
 #: New keys are sealed into a file when there are this many.
 TAIL = 256
@@ -28,12 +29,10 @@ class Index:
     """
 
     def __init__(
-        self, derived: Derived, files: Iterable[str] = (), tail: Iterable[Sequence[int]] = ()
+        self, cache: Cache, files: Iterable[str] = (), tail: Iterable[Sequence[int]] = ()
     ) -> None:
-        self._derived = derived
-        self._files = {
-            name: Format("index").unpack(derived.get(name))[1]["pairs"] for name in files
-        }
+        self._cache = cache
+        self._files = {name: INDEX.unpack(cache.get(name))[1]["pairs"] for name in files}
         self._tail = {pair[0]: pair[1] for pair in tail}
 
     @property
@@ -66,9 +65,9 @@ class Index:
         pairs: Pairs = self.tail.T
         while self._files and self._files[self.files[-1]].shape[1] < 1.5 * pairs.shape[1]:
             name, older = self._files.popitem()
-            self._derived.discard(name)
+            self._cache.discard(name)
             pairs = np.hstack([pairs, older])
         # Of equal keys this keeps the first, which is the newest.
         pairs = np.ascontiguousarray(pairs[:, np.unique(pairs[0], return_index=True)[1]])
-        self._files[self._derived.put(Format("index").pack({}, {"pairs": pairs}))] = pairs
+        self._files[self._cache.put(INDEX.pack({}, {"pairs": pairs}))] = pairs
         self._tail = {}

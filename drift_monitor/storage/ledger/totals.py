@@ -9,8 +9,9 @@ from itertools import islice
 from operator import add
 
 from drift_monitor.analysis.scan.summary import Summary
-from drift_monitor.storage.ledger.cache import Derived
-from drift_monitor.storage.ledger.commits import PAGE, Commit, Ledger
+from drift_monitor.storage.ledger.cache import Cache
+from drift_monitor.storage.ledger.commits import PAGE, Ledger
+from drift_monitor.storage.records import Commit
 
 
 def merge(parts: Iterable[Summary | None]) -> Summary | None:
@@ -21,7 +22,7 @@ def merge(parts: Iterable[Summary | None]) -> Summary | None:
 
 
 @dataclass
-class Sums:
+class Totals:
     """The batches that count, with a subtotal for each page of the ledger.
 
     A retraction adds its page's other batches again, and then the subtotals. Subtracting would
@@ -29,7 +30,7 @@ class Sums:
     """
 
     ledger: Ledger
-    derived: Derived
+    cache: Cache
     #: For each page, a bit for each of its commits that is a batch that counts.
     pages: dict[int, int] = field(default_factory=dict)
     #: The file with the subtotal of each of those pages but the open one.
@@ -59,7 +60,7 @@ class Sums:
     def _subtotal(self, page: int) -> Summary | None:
         if page not in self.subtotals:
             return self.open
-        return Summary.from_bytes(self.derived.get(self.subtotals[page]))
+        return Summary.from_bytes(self.cache.get(self.subtotals[page]))
 
     def latest(self, count: int) -> Summary | None:
         """Return the sum of the latest ``count`` batches."""
@@ -79,17 +80,17 @@ class Sums:
     def add(self, commit: Commit) -> None:
         page = commit.seq // PAGE
         if page not in self.pages and self.open is not None:
-            self.subtotals[max(self.pages)] = self.derived.put(self.open.to_bytes())
+            self.subtotals[max(self.pages)] = self.cache.put(self.open.to_bytes())
             self.closed, self.open = self.total, None
         self.pages[page] = self.pages.get(page, 0) | 1 << commit.seq % PAGE
         self.open = merge([self.open, commit.summary])
 
-    def without(self, seq: int) -> Sums:
+    def without(self, seq: int) -> Totals:
         """Return these sums as they would be had batch ``seq`` never come."""
         if seq not in self:
             return self
         page = seq // PAGE
-        new = Sums(self.ledger, self.derived, dict(self.pages), dict(self.subtotals))
+        new = Totals(self.ledger, self.cache, dict(self.pages), dict(self.subtotals))
         new.pages[page] &= ~(1 << seq % PAGE)
         rest = merge(commit.summary for commit in new._newest_first(page))
         if rest is None:
@@ -98,7 +99,7 @@ class Sums:
             new.closed, new.open = self.closed, rest
         else:
             if rest is not None:
-                new.subtotals[page] = self.derived.put(rest.to_bytes())
+                new.subtotals[page] = self.cache.put(rest.to_bytes())
             new.closed = merge(new._subtotal(number) for number in sorted(new.subtotals))
             new.open = self.open
         return new

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from drift_monitor.errors import InputError, StoreError
-from drift_monitor.storage.tracking.store import Folder, Store
+from drift_monitor.storage.tracking.artifacts import Artifacts
+from drift_monitor.storage.tracking.store import Store
 
 if TYPE_CHECKING:
     from mlflow.entities import Experiment, RunInfo
@@ -43,12 +44,17 @@ class Home:
     first_run: str
     hints: dict[str, str]
 
-    def folder(self, run: RunInfo) -> Folder:
+    @property
+    def alert_prefix(self) -> str:
+        """What the id of each of this monitor's alerts starts with."""
+        return str(self.dashboard.run_id[:12])
+
+    def folder(self, run: RunInfo) -> Artifacts:
         """Return a run's artifacts. An embedded store's follow the database if both are moved."""
         beside = _artifact_root(self.store, self.name)
         if beside is not None and beside.is_dir():
-            return Folder(self.store, (beside / run.run_id / "artifacts").as_uri())
-        return Folder(self.store, run.artifact_uri)
+            return Artifacts(self.store, (beside / run.run_id / "artifacts").as_uri())
+        return Artifacts(self.store, run.artifact_uri)
 
     def leave_hint(self, key: str, value: str) -> None:
         """Set a tag that saves work later. Racing writes can fail, and nothing depends on it."""

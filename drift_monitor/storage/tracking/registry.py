@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from drift_monitor.errors import InputError
-from drift_monitor.storage.tracking.store import MISSING, Store, error_code
+from drift_monitor.storage.tracking.failures import INVALID, MISSING, error_code
+from drift_monitor.storage.tracking.store import Store
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -36,7 +37,7 @@ def _looking_up(store: Store, uri: str) -> Iterator[MlflowClient]:
         try:
             yield client
         except Exception as error:
-            if error_code(error) not in (MISSING, "INVALID_PARAMETER_VALUE"):
+            if error_code(error) not in (MISSING, INVALID):
                 raise
             raise InputError(f"Cannot find {uri} in {store.label}: {error}") from None
 

@@ -1,7 +1,7 @@
 """Short retries and no telemetry for our own MLflow calls, and for no one else's.
 
 MLflow reads both from process-wide settings, and by default waits four minutes for a server that
-is down. The user's own code shares the process, so the defaults change only inside `impatiently`.
+is down. The user's own code shares the process, so the defaults change only inside `failing_fast`.
 A variable that is set in the environment still wins.
 """
 
@@ -43,7 +43,7 @@ def _install() -> None:
 
 
 @contextmanager
-def impatiently() -> Iterator[None]:
+def failing_fast() -> Iterator[None]:
     """Apply our defaults to the MLflow calls that this thread makes in the block."""
     _install()
     token = _ours.set(True)

@@ -2,53 +2,47 @@
 
 from __future__ import annotations
 
-import posixpath
 import re
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from drift_monitor.errors import InputError, StoreError, with_install_command
+from drift_monitor.errors import InputError, StoreError
 from drift_monitor.plumbing.redaction import scrub
 from drift_monitor.storage.tracking.embedded import (
     create_database,
     database_path,
     database_uri,
-    flush_file,
     reconnect_if_replaced,
 )
-from drift_monitor.storage.tracking.retries import impatiently
+from drift_monitor.storage.tracking.failures import (
+    FORBIDDEN,
+    INVALID,
+    MISSING,
+    describe,
+    error_code,
+)
+from drift_monitor.storage.tracking.retries import failing_fast
 from drift_monitor.storage.tracking.schema import is_database, require_current_schema
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import Run
 
-MISSING = "RESOURCE_DOES_NOT_EXIST"
-#: The codes of a server that has understood a request, and will not answer it.
-_REFUSALS = ("INVALID_PARAMETER_VALUE", "PERMISSION_DENIED")
 #: Where `mlflow ui` listens unless told otherwise.
 LOCAL_UI = "http://127.0.0.1:5000"
-_TIMEOUT = re.compile(r"(?i)(read |connect(ion)? )timed out")
 
 
 class PurgedRun(StoreError):
     """The store has no trace of a run."""
 
 
-def error_code(error: BaseException) -> str | None:
-    """Return the code of an MLflow exception, or None for any other."""
-    return getattr(error, "error_code", None)
-
-
 class Store:
     """The MLflow store at ``uri``, or MLflow's current one. Nothing connects until it is used."""
 
     def __init__(self, uri: str | None = None) -> None:
-        with impatiently():
+        with failing_fast():
             from mlflow import get_tracking_uri
 
             uri = str(uri or get_tracking_uri())
@@ -100,7 +94,7 @@ class Store:
     def calling(self, action: str, *, registry: bool = False) -> Iterator[MlflowClient]:
         """Lend the client. Any failure becomes a StoreError saying that we could not ``action``."""
         try:
-            with impatiently():
+            with failing_fast():
                 client = self._registry_client if registry else self._client
                 if self.database is not None:
                     reconnect_if_replaced(self.database, self.uri)
@@ -108,9 +102,7 @@ class Store:
         except (InputError, StoreError):
             raise
         except Exception as error:  # Each backend and artifact store has exceptions of its own.
-            text = scrub(str(error) or type(error).__name__, self.uri)
-            missing = isinstance(error, ImportError)
-            cause = with_install_command(error, text) if missing else _describe(text)
+            cause = describe(error, self.uri)
             # The original is dropped because its text may hold the password.
             raise StoreError(f"Could not {action} in MLflow at {self.label}: {cause}") from None
 
@@ -138,7 +130,7 @@ class Store:
                 except Exception as error:
                     if error_code(error) == MISSING:
                         return str(experiment.experiment_id).isdecimal()
-                    if error_code(error) not in _REFUSALS:
+                    if error_code(error) not in (INVALID, FORBIDDEN):
                         raise
         return False
 
@@ -204,61 +196,3 @@ class Store:
                 f"Experiment {experiment.name!r} has been deleted from {self.label}, and the "
                 f"monitor needs it. Restore it: mlflow experiments restore -x {experiment_id}"
             )
-
-
-def _describe(cause: str) -> str:
-    """Cut a nest of retry errors or an SQL dump down to its cause, and say what to do."""
-    if found := re.search(r"\[Errno -?\d+\][^'\")]*", cause) or _TIMEOUT.search(cause):
-        cause = found[0]
-    elif "Invalid Host header" in cause:
-        return "the server refuses this host name. Add it, with its port, to --allowed-hosts."
-    elif re.search(r"error code 40[13]\b|UNAUTHENTICATED|PERMISSION_DENIED", cause):
-        return (
-            "the server refuses access. Set MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, "
-            "or MLFLOW_TRACKING_TOKEN, to credentials that it accepts."
-        )
-    cause = " ".join(cause.partition("\n[SQL:")[0].split())[:400].rstrip(".: ")
-    return f"{cause}. Check that the store is running, reachable and has space, then try again."
-
-
-class Folder:
-    """The artifacts under one URI. Each file is written whole or not at all."""
-
-    def __init__(self, store: Store, uri: str) -> None:
-        self._store = store
-        #: The URI without credentials, for messages.
-        self.label = scrub(uri, uri)
-        with store.calling("open the artifacts"):
-            from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-
-            self._repository = get_artifact_repository(uri, tracking_uri=store.uri)
-
-    def write(self, path: str, content: bytes, *, durable: bool = False) -> None:
-        """Write a file. On a local disk, a ``durable`` one is flushed, as MLflow does not."""
-        parent, name = posixpath.split(path)
-        with self._store.calling(f"write {name}"), tempfile.TemporaryDirectory() as scratch:
-            Path(scratch, name).write_bytes(content)
-            # Unlike log_artifacts, this renames a complete file into place.
-            self._repository.log_artifact(str(Path(scratch, name)), parent or None)
-            if durable and (root := getattr(self._repository, "artifact_dir", None)):
-                flush_file(Path(root, path))
-
-    def read(self, path: str) -> bytes | None:
-        """Return a file's content, or None if there is no such file."""
-        with self._store.calling(f"read {path}"), tempfile.TemporaryDirectory() as scratch:
-            local = Path(scratch, "artifact")
-            try:
-                # download_artifacts lists the path first, starts threads and draws a progress bar.
-                self._repository._download_file(path, str(local))
-            except Exception as error:
-                # Artifact stores report a missing file in many ways, but not as a timeout.
-                if error_code(error) == MISSING or not (
-                    _TIMEOUT.search(str(error)) or self._lists(path)
-                ):
-                    return None
-                raise
-            return local.read_bytes()
-
-    def _lists(self, path: str) -> bool:
-        files = self._repository.list_artifacts(posixpath.dirname(path) or None)
-        return any(file.path == path and not file.is_dir for file in files)

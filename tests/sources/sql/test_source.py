@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 import sqlalchemy as sa
 
+from drift_monitor.monitor import Intake
 from drift_monitor.sources.sql.identities import identities
 from tests.samples import houses
 from tests.servers import free_port
@@ -73,9 +74,9 @@ def test_each_tick_takes_the_new_rows_and_an_idle_one_writes_nothing(site, datab
     assert site.clean_tick() == []
     database.insert(range(50))
     assert site.clean_tick() == [50]
-    version = site.monitor.position("sql").version
+    version = Intake(site.monitor).position("sql").version
     assert site.clean_tick() == []
-    assert site.monitor.position("sql").version == version is not None
+    assert Intake(site.monitor).position("sql").version == version is not None
     database.insert(range(50, 90))
     assert site.clean_tick() == [40]
     site.assert_counted(*database.frames)
@@ -115,7 +116,7 @@ def test_an_open_transaction_is_waited_for_past_the_lookback(site, postgres, key
         assert site.clean_tick() == [200]
     assert site.clean_tick() == [40]
     site.assert_counted(*database.frames)
-    assert site.monitor.position("sql").value["watch"]["floor"] == ["int", "229"]
+    assert Intake(site.monitor).position("sql").value["watch"]["floor"] == ["int", "229"]
 
 
 @pytest.mark.parametrize(("cursor", "keyless"), [("id", False), ("at", True)])
@@ -170,7 +171,7 @@ def test_the_stored_state_is_bounded(site, sqlite):
     for first in range(0, 12_000, 1200):
         sqlite.insert(range(first, first + 1200), minutes=range(first, first + 1200))
         assert worker.tick() == []
-    state = site.monitor.position("sql").value
+    state = Intake(site.monitor).position("sql").value
     assert sum(size for _, size, _ in state["chunks"]) <= 2400
     assert max(slot for slot, _, _ in state["chunks"]) <= 2
     assert len(json.dumps(state)) < 1000

@@ -11,10 +11,11 @@ from typing import Any
 from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.errors import InputError
 from drift_monitor.plumbing.spreadsheet import as_text
-from drift_monitor.storage.ledger.replica import Journal
+from drift_monitor.storage.ledger.replica import Replica
 from drift_monitor.storage.tracking import registry
+from drift_monitor.storage.tracking.artifacts import Artifacts
 from drift_monitor.storage.tracking.names import is_name
-from drift_monitor.storage.tracking.store import Folder, Store
+from drift_monitor.storage.tracking.store import Store
 
 ARTIFACT_PATH = "drift_baseline"
 FILE = "baseline.npz"
@@ -49,8 +50,8 @@ def resolve_baseline(
         uri = registry.pin(store, source)
         baseline = download_baseline(store, uri)
     elif _names_monitor(source):
-        journal = Journal(str(source), tracking_uri)
-        baseline, uri = journal.read(lambda s: (journal.baseline(s), s.facts.model_version))
+        replica = Replica(str(source), tracking_uri)
+        baseline, uri = replica.read(lambda s: (replica.baseline(s), s.facts.model_version))
     else:
         baseline = Baseline.load(source)
     if model is None and load_model and wants_loading(baseline, uri):
@@ -88,7 +89,7 @@ def download_baseline(store: Store, uri: str) -> Baseline:
 
 def _attached(store: Store, uri: str) -> Baseline | None:
     root, path = registry.locate(store, uri)
-    folder = Folder(store, root)
+    folder = Artifacts(store, root)
     places = [posixpath.join(path, ARTIFACT_PATH, FILE), posixpath.join(path, FILE), path]
     for place in filter(None, places):
         if (content := folder.read(place)) is not None:
@@ -111,11 +112,11 @@ def attach_baseline(
     if (run_id is None) == (model_id is None):
         raise InputError("Give either a run_id or a model_id to attach the baseline to.")
     store, owner = Store(tracking_uri), f"runs:/{run_id}" if run_id else f"models:/{model_id}"
-    write_baseline(Folder(store, registry.locate(store, owner)[0]), artifact_path, baseline)
+    write_baseline(Artifacts(store, registry.locate(store, owner)[0]), artifact_path, baseline)
     return owner if artifact_path == ARTIFACT_PATH else f"{owner}/{artifact_path}"
 
 
-def write_baseline(folder: Folder, path: str, baseline: Baseline) -> None:
+def write_baseline(folder: Artifacts, path: str, baseline: Baseline) -> None:
     """Write a baseline's file, and beside it tables that the MLflow UI shows to people."""
     coefficients = baseline.coefficients.to_frame("coefficient")
     tables = {"coefficients": coefficients.assign(standard_error=baseline.standard_errors)}

@@ -1,0 +1,95 @@
+"""What a source or a plugin needs of a monitor, beyond what its users call."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+from drift_monitor.monitor.api import Monitor
+from drift_monitor.monitor.commits.batches import Batch, RetractBatch
+from drift_monitor.monitor.commits.events import Observe, ReportProblem
+from drift_monitor.monitor.commits.labels import Labels
+from drift_monitor.monitor.settings import Timestamp, check_duration, to_id, to_seconds
+from drift_monitor.monitor.transaction import Nothing, Progress
+from drift_monitor.monitor.writer import NO_PROGRESS
+from drift_monitor.plumbing.redaction import scrub
+from drift_monitor.policy.events import SilenceChecked, SourceChecked
+from drift_monitor.report.results import IngestResult, LabelResult
+from drift_monitor.storage.ledger.index import ABSENT, key
+from drift_monitor.storage.ledger.positions import Position, read_position
+
+
+class Intake:
+    """Commits rows together with a source's `Progress`, and reports the source's trouble.
+
+    A write raises `StalePosition` if another worker has moved one of its positions.
+    """
+
+    def __init__(self, monitor: Monitor) -> None:
+        self.monitor, self.name = monitor, monitor.name
+        self._writer = monitor._writer
+        self._replica = self._writer.replica
+
+    def ingest(
+        self,
+        table: Any,
+        progress: Progress = NO_PROGRESS,
+        *,
+        batch_id: str | None = None,
+        timestamp: Timestamp | None = None,
+        origin: str | None = None,
+        fingerprint: str | None = None,
+    ) -> IngestResult:
+        """Count a batch once. Without an id, its ``origin`` and ``fingerprint`` identify it."""
+        identity = to_id(batch_id), to_seconds(timestamp), origin, fingerprint
+        batch = Batch(table, *identity, positioned=bool(progress.positions))
+        return self._writer.commit(batch, progress)
+
+    def add_labels(
+        self, table: Any, progress: Progress = NO_PROGRESS, *, timestamp: Timestamp | None = None
+    ) -> LabelResult:
+        positioned = bool(progress.positions)
+        labels = Labels(table, None, None, to_seconds(timestamp), positioned=positioned)
+        return self._writer.commit(labels, progress)
+
+    def retract(self, batch_id: str, progress: Progress) -> None:
+        self._writer.commit(RetractBatch(batch_id), progress)
+
+    def mark(self, progress: Progress) -> None:
+        """Commit progress that brought no rows."""
+        self._writer.commit(Nothing(), progress)
+
+    def unseen(self, keys: Sequence[str]) -> list[str]:
+        """Return the keys that no commit has listed as seen."""
+        hashes = [key("seen", name) for name in keys]
+        found = self._replica.read(lambda state: state.index.find_all(hashes)).tolist()
+        return [name for name, seq in zip(keys, found, strict=True) if seq == ABSENT]
+
+    def position(self, name: str) -> Position:
+        """Return how far the source ``name`` has been read. Its value is None at first."""
+        return self._replica.read(partial(read_position, name=name))
+
+    @property
+    def connection(self) -> object:
+        """A token that is replaced when seen keys may be unseen again, as after a restore."""
+        return self._replica.read(lambda state: state.ledger, fresh=False)
+
+    @property
+    def segmenting(self) -> tuple[str | None, int]:
+        """The column by which batches are segmented, if any, and the cap on segments."""
+        facts = self._replica.read(self._writer.facts)
+        return facts.segments, facts.max_segments
+
+    def report_problem(self, name: str, message: str) -> bool:
+        """Warn of a problem and mark ``name`` as seen. Return False if it was seen before."""
+        return self._writer.commit(ReportProblem(name, scrub(message)), Progress([name]))
+
+    def set_condition(self, source: str, problem: str | None) -> bool:
+        """Alert when a lasting problem starts, and with None when it ends. True on a change."""
+        return self._writer.commit(Observe(SourceChecked(source, problem and scrub(problem))))
+
+    def check_silence(self, limit: timedelta) -> bool:
+        """Alert once if no batch has been recorded for ``limit``. True if this call did."""
+        return self._writer.commit(Observe(SilenceChecked(check_duration("limit", limit))))

@@ -1,0 +1,160 @@
+"""Reading a monitor's results back from its state."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from typing import Any
+
+from drift_monitor.analysis.assessment import Assessment
+from drift_monitor.analysis.baseline import Baseline
+from drift_monitor.analysis.scan.summary import Summary
+from drift_monitor.policy.step import status_of
+from drift_monitor.report.results import IngestResult, LabelResult, MonitorStatus
+from drift_monitor.storage.dashboard import CHARTS_PAGE, run_url
+from drift_monitor.storage.ledger.state import State
+from drift_monitor.storage.records import (
+    BaselineRecord,
+    BatchRecord,
+    Commit,
+    EventRecord,
+    Facts,
+    LabelsRecord,
+    MarkRecord,
+    RetractionRecord,
+)
+
+
+def to_iso(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat()
+
+
+def assess_totals(
+    baseline: Baseline, facts: Facts, window: Summary | None, total: Summary | None
+) -> tuple[Assessment | None, Assessment | None]:
+    """Assess the window and the total, once if they hold the same rows."""
+    if window is None or total is None:
+        return None, None
+    of_total = baseline.assess(total, facts.thresholds)
+    same = window.rows == total.rows
+    return of_total if same else baseline.assess(window, facts.thresholds), of_total
+
+
+def ingest_result(
+    record: BatchRecord, window: Assessment | None, total: Assessment | None, *, duplicate: bool
+) -> IngestResult:
+    judged = record.judged
+    return IngestResult(
+        batch_id=judged.batch_id,
+        duplicate=duplicate,
+        status=judged.status,
+        step=record.points.step,
+        timestamp=to_iso(judged.time),
+        batch=judged.assessment,
+        window=window,
+        total=total,
+        segments=judged.segments,
+    )
+
+
+def label_result(record: LabelsRecord, *, duplicate: bool = False) -> LabelResult:
+    judged = record.judged
+    return LabelResult(
+        labels_id=record.name,
+        batch_id=judged.batch_id,
+        duplicate=duplicate,
+        status=judged.status,
+        rows=judged.rows,
+        training_mse=judged.training_mse,
+        realised_mse=judged.realised_mse,
+        projected_mse=judged.projected_mse,
+        interval=judged.interval,
+        findings=judged.findings,
+    )
+
+
+def monitor_status(
+    state: State, facts: Facts, baseline: Baseline, base_url: str | None
+) -> MonitorStatus:
+    newest, everything = next(state.totals.newest_first(), None), state.totals.total
+    latest = newest.of(BatchRecord).judged if newest else None
+    window, total = assess_totals(baseline, facts, state.totals.latest(facts.window), everything)
+    labels = None if facts.labels is None else state.ledger.read(facts.labels).of(LabelsRecord)
+    return MonitorStatus(
+        name=state.ledger.home.name,
+        status=status_of(facts.standing, latest.status if latest else "ok"),
+        batches=len(state.totals),
+        rows=0 if everything is None else everything.rows,
+        batch_id=latest.batch_id if latest else None,
+        timestamp=to_iso(latest.time) if latest else None,
+        batch=latest.assessment if latest else None,
+        window=window,
+        total=total,
+        segments=latest.segments if latest else [],
+        labels=label_result(labels) if labels else None,
+        open_alerts=list(facts.standing.open_alerts.values()),
+        alerts=facts.standing.alerts,
+        baseline_id=baseline.id,
+        model_version=facts.model_version,
+        window_size=facts.window,
+        thresholds=facts.thresholds,
+        dashboard_url=run_url(state.ledger.home, CHARTS_PAGE, base_url),
+    )
+
+
+def history(state: State, limit: int | None) -> list[dict[str, Any]]:
+    """Describe the last ``limit`` commits that are more than a source's progress, in order."""
+    entries: list[dict[str, Any]] = []
+    for seq in reversed(range(state.length)):
+        if limit is not None and len(entries) >= limit:
+            break
+        if not isinstance((commit := state.ledger.read(seq)).record, MarkRecord):
+            entries.append(_history_entry(state, commit))
+    return entries[::-1]
+
+
+def _history_entry(state: State, commit: Commit) -> dict[str, Any]:
+    entry = {
+        "seq": commit.seq,
+        "kind": commit.kind,
+        "batch_id": None,
+        "labels_id": None,
+        "timestamp": to_iso(commit.recorded),
+        "recorded": to_iso(commit.recorded),
+        "origin": None,
+        "rows": None,
+        "status": None,
+        "error_ratio": None,
+        "message": None,
+        "alerts": [alert.id for alert in commit.alerts],
+        "retracted": state.is_retracted(commit),
+    }
+    match record := commit.record:
+        case BatchRecord(judged=batch):
+            entry |= {
+                "batch_id": batch.batch_id,
+                "timestamp": to_iso(batch.time),
+                "origin": record.origin,
+                "rows": batch.assessment.rows,
+                "status": batch.status,
+                "error_ratio": batch.assessment.error_ratio,
+                "message": batch.assessment.verdict,
+            }
+        case LabelsRecord(judged=labels):
+            entry |= {
+                "batch_id": labels.batch_id,
+                "labels_id": record.name,
+                "timestamp": to_iso(labels.time),
+                "origin": record.origin,
+                "rows": labels.rows,
+                "status": labels.status,
+                "error_ratio": labels.realised_mse / (labels.training_mse or 1),
+                "message": record.message or next((f.message for f in labels.findings), None),
+            }
+        case BaselineRecord():
+            time = commit.recorded if record.time is None else record.time
+            entry |= {"timestamp": to_iso(time), "origin": record.origin, "message": record.message}
+        case RetractionRecord():
+            entry |= {"batch_id": record.batch_id, "labels_id": record.labels_id}
+        case EventRecord():
+            entry |= {"status": record.status, "message": record.message}
+    return entry

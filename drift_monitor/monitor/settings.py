@@ -1,0 +1,78 @@
+"""Checking what callers give a monitor: settings, ids, times and durations."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from datetime import UTC, date, datetime, timedelta
+from numbers import Real
+from typing import Any
+
+from drift_monitor.analysis.assessment import Thresholds
+from drift_monitor.errors import InputError
+
+Timestamp = datetime | date | str | float
+MAX_SEGMENTS = 1000
+MAX_ID = 1000
+LAST_SECOND = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
+
+
+def check_settings(
+    window: int | None,
+    thresholds: Thresholds | Mapping[str, float] | None,
+    segments: str | bool | None,
+    max_segments: int | None,
+) -> dict[str, Any]:
+    """Return the settings that were given, by their names among the facts."""
+    settings: dict[str, Any] = {}
+    for name, value in (("window", window), ("max_segments", max_segments)):
+        if value is not None:
+            if isinstance(value, bool) or not hasattr(value, "__index__") or value < 1:
+                raise InputError(f"{name} must be a whole number from 1, not {value!r}.")
+            settings[name] = int(value)
+    if settings.get("max_segments", 0) > MAX_SEGMENTS:
+        raise InputError(f"max_segments must not exceed {MAX_SEGMENTS}.")
+    if thresholds is not None:
+        settings["thresholds"] = Thresholds.of(thresholds)
+    if segments is not None:
+        if not (segments is False or isinstance(segments, str)):
+            raise InputError(f"segments must be one column's name, or False, not {segments!r}.")
+        settings["segments"] = segments or None
+    return settings
+
+
+def to_seconds(value: Timestamp | None) -> float | None:
+    """Return a time in seconds since 1970. One without a time zone is taken as UTC."""
+    if value is None:
+        return None
+    try:
+        # Eight digits are a date, such as 20260301.
+        if isinstance(value, Real) or re.fullmatch(r"\d{9,}(\.\d*)?", str(value).strip()):
+            seconds = float(value)  # type: ignore[arg-type]
+        else:
+            moment = datetime.fromisoformat(str(value).strip())
+            seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError):
+        seconds = -1
+    # MLflow cannot chart a time before 1970.
+    if isinstance(value, bool) or not 0 <= seconds < LAST_SECOND:
+        raise InputError(
+            f"Cannot use {value!r} as a timestamp. Give a datetime, a text such as "
+            "2026-03-01T12:00Z, or seconds since 1970, from 1970 to 9998."
+        )
+    return seconds
+
+
+def to_id(value: object) -> str | None:
+    """Return a caller's id as text, so that 7 and "7" are one batch."""
+    text = None if value is None else str(value)
+    if text is not None and not (text.strip() and len(text) <= MAX_ID):
+        raise InputError(f"An id must have from 1 to {MAX_ID} characters.")
+    return text
+
+
+def check_duration(name: str, value: timedelta) -> float:
+    """Return a positive duration in seconds."""
+    if not isinstance(value, timedelta) or value <= timedelta(0):
+        raise InputError(f"{name} must be a positive datetime.timedelta, not {value!r}.")
+    return value.total_seconds()

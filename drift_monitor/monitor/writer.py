@@ -1,0 +1,118 @@
+"""Committing a change, again and again until no other worker wins, and then telling people."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+
+from drift_monitor.monitor import publishing
+from drift_monitor.monitor.commits.baselines import FollowAlias
+from drift_monitor.monitor.commits.batches import lookback
+from drift_monitor.monitor.delivery.outbox import PROMPT_SECONDS, Outbox
+from drift_monitor.monitor.models import Models
+from drift_monitor.monitor.queries import monitor_status
+from drift_monitor.monitor.transaction import Change, Progress, Transaction
+from drift_monitor.policy.events import RemindersDue
+from drift_monitor.report.results import MonitorStatus
+from drift_monitor.storage.ledger.commits import PAGE
+from drift_monitor.storage.ledger.replica import Replica
+from drift_monitor.storage.ledger.state import State
+from drift_monitor.storage.records import Facts
+
+T = TypeVar("T")
+NO_PROGRESS = Progress()
+
+
+class Writer:
+    """One process's way into a monitor, with the ``settings`` and the targets that it was given."""
+
+    def __init__(
+        self,
+        replica: Replica,
+        models: Models,
+        settings: dict[str, Any],
+        outboxes: list[Outbox],
+        *,
+        base_url: str | None,
+        follow: str | None,
+        remind_after: float | None,
+    ) -> None:
+        self.replica, self.models, self.outboxes = replica, models, outboxes
+        self.base_url = base_url
+        #: An alias to follow that the ledger may not have yet.
+        self.follow = follow
+        self.schedule = publishing.Schedule()
+        self._settings, self._remind_after = settings, remind_after
+        self._settings_stored = False
+
+    def facts(self, state: State) -> Facts:
+        """Return the stored facts, with this writer's own settings in place of the stored ones."""
+        facts = replace(state.facts, **self._settings)
+        reach = max(min(facts.window, 2 * PAGE), lookback(facts), publishing.STRIDE)
+        state.ledger.capacity = reach + 10
+        return facts
+
+    def status(self, state: State) -> MonitorStatus:
+        return monitor_status(state, self.facts(state), self.replica.baseline(state), self.base_url)
+
+    def commit(self, change: Change[T], progress: Progress = NO_PROGRESS) -> T:
+        """Commit a change; then start the alerts, and publish unless that is deferred."""
+        with self.replica.lock:
+            if change.reads_rows:
+                self._retry(FollowAlias(self.follow), NO_PROGRESS, fresh=True)
+            result = self._retry(change, progress, fresh=not change.reads_rows)
+            self._settings_stored = True
+        self.finish()
+        return result
+
+    def _retry(self, change: Change[T], progress: Progress, *, fresh: bool) -> T:
+        attempt = partial(self._attempt, change, progress)
+        while True:
+            won, result = self.replica.read(attempt, fresh=fresh, create=change.creates)
+            if won:
+                return result
+            fresh = True
+
+    def _attempt(self, change: Change[T], progress: Progress, state: State) -> tuple[bool, T]:
+        transaction = self._begin(state)
+        transaction.require(progress.positions)
+        transaction.see(progress.seen)
+        result = change.decide(transaction)
+        if progress.confirm is not None:
+            progress.confirm()
+        preliminary = isinstance(change, FollowAlias)
+        if self._remind_after and not preliminary:
+            transaction.observe(RemindersDue(self._remind_after))
+        if transaction.is_blank and (self._settings_stored or preliminary):
+            return True, result  # Idle workers must not fight over the settings.
+        if commit := transaction.to_commit():
+            if not state.ledger.append(commit):
+                return False, result
+            state.advance(commit.seq + 1)
+        return True, result
+
+    def _begin(self, state: State) -> Transaction:
+        """Start a transaction that records this writer's settings and targets."""
+        transaction = Transaction(state, self.replica, self.models)
+        facts = self.facts(state)
+        # A new target is owed what is still open, whoever raised it, and all that follows.
+        standing = facts.standing
+        first = min((a.number for a in standing.open_alerts.values()), default=standing.alerts)
+        mine = {outbox.identity(state.ledger): first for outbox in self.outboxes}
+        transaction.facts = replace(facts, targets=mine | facts.targets)
+        return transaction
+
+    def finish(self) -> None:
+        """Do what follows from the commits seen so far, whoever made them."""
+        started = time.monotonic()
+        self.replica.read(self._send_and_publish, fresh=False)
+        for outbox in self.outboxes:
+            outbox.wait(started + PROMPT_SECONDS)
+
+    def _send_and_publish(self, state: State) -> None:
+        for outbox in self.outboxes:
+            outbox.dispatch(state)
+        if self.schedule.is_due(state):
+            publishing.publish(state, self.status(state), self.replica.baseline(state))

@@ -1,0 +1,76 @@
+"""The next commit, while it is being decided."""
+
+from __future__ import annotations
+
+import secrets
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from drift_monitor.policy.alerts import Alert
+from drift_monitor.storage.codecs import changes_between
+from drift_monitor.storage.ledger.index import key
+from drift_monitor.storage.ledger.positions import Position, StalePosition
+from drift_monitor.storage.ledger.state import State
+from drift_monitor.storage.records import Commit, MarkRecord, Move, Record
+
+
+class Draft:
+    """The fields of the commit that would follow ``state``."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.seq = state.length
+        self.now = time.time()
+        self.facts = state.facts
+        self.record: Record = MarkRecord()
+        self.payload = b""
+        self.alerts: list[Alert] = []
+        self.keys: list[int] = []
+        self.forgotten: list[int] = []
+        self._moves: dict[int, Move] = {}
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether nothing but facts would change."""
+        return isinstance(self.record, MarkRecord) and not self.keys
+
+    def change(self, **facts: Any) -> None:
+        self.facts = replace(self.facts, **facts)
+
+    def see(self, names: Iterable[str]) -> None:
+        """Remember a source's keys for ever."""
+        keys = [key("seen", name) for name in names]
+        found = self.state.index.find_all(keys)
+        self.keys += [one for one, seq in zip(keys, found, strict=True) if seq < 0]
+
+    def require(self, positions: Iterable[Position]) -> None:
+        """Move positions with this commit, unless another commit has moved any of them."""
+        for position in positions:
+            if self.state.index.find(key("position", position.key)) != position.version:
+                raise StalePosition(position.key)
+            self.move(position.key, position.value)
+
+    def move(self, name: str, value: Any) -> None:
+        hashed = key("position", name)
+        self.keys.append(hashed)
+        self._moves[hashed] = Move(value, self.state.index.find(hashed))
+
+    def to_commit(self) -> Commit | None:
+        """Return the commit, or None if it would change nothing."""
+        changes = changes_between(self.state.facts, self.facts)
+        if self.is_blank and not changes:
+            return None
+        return Commit(
+            seq=self.seq,
+            recorded=self.now,
+            token=secrets.token_hex(8),
+            record=self.record,
+            payload=self.payload,
+            changes=changes,
+            alerts=self.alerts,
+            keys=[*self.keys, *(key("alert", alert.number) for alert in self.alerts)],
+            forgotten=self.forgotten,
+            moves=self._moves,
+        )

@@ -1,0 +1,86 @@
+"""The state as one file that is overwritten, so that a new worker need not read every commit.
+
+The commits are the truth. If this file is old, missing or damaged, they are replayed.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from drift_monitor.analysis.scan.summary import Summary
+from drift_monitor.errors import InputError
+from drift_monitor.plumbing.archive import Format
+from drift_monitor.storage.codecs import decode_facts, encode_facts
+from drift_monitor.storage.ledger.cache import DamagedCache
+from drift_monitor.storage.ledger.commits import Ledger
+from drift_monitor.storage.ledger.index import Index
+from drift_monitor.storage.ledger.state import State
+
+SNAPSHOT = Format("state")
+PATH = "cache/state.npz"
+
+
+def save(state: State, timeline: dict[str, Any]) -> None:
+    """Store the snapshot. This also records that everything in it has been published."""
+    totals = state.totals
+    meta = {
+        "length": state.length,
+        "entry": state.ledger.entry(state.length - 1),
+        "runs": state.ledger.runs,
+        "facts": encode_facts(state.facts),
+        "timeline": timeline,
+        "index": state.index.files,
+        "pages": [[n, hex(bits), totals.subtotals.get(n)] for n, bits in totals.pages.items()],
+    }
+    arrays: dict[str, Any] = {"tail": state.index.tail}
+    for name, summary in (("closed", totals.closed), ("open", totals.open)):
+        if summary is not None:
+            arrays[name] = np.frombuffer(summary.to_bytes(), np.uint8)
+    state.cache.save()
+    state.ledger.cache.write(PATH, SNAPSHOT.pack(meta, arrays))
+    state.published, state.timeline, state.shared = state.length, timeline, False
+
+
+def published_by_anyone(state: State) -> int:
+    """Return how many commits are charted. Charting again is harmless, but on SQLite slow."""
+    content = state.ledger.cache.read(PATH) if state.shared and state.published else None
+    with suppress(InputError):
+        meta = SNAPSHOT.unpack(content)[0] if content else {"length": 0}
+        length: int = meta["length"]
+        reaches = state.published < length <= state.length
+        if reaches and state.ledger.entry(length - 1) == meta["entry"]:
+            return length
+    return state.published
+
+
+def load(ledger: Ledger) -> State:
+    """Return the stored snapshot, or the empty state if there is none to trust."""
+    # A second look, because a server can cut short a file that is replaced as it is sent.
+    for _ in range(2):
+        if (content := ledger.cache.read(PATH)) is None:
+            break
+        try:
+            return _restore(ledger, *SNAPSHOT.unpack(content))
+        except (InputError, DamagedCache):
+            continue
+    return State(ledger)
+
+
+def _restore(ledger: Ledger, meta: dict[str, Any], arrays: dict[str, Any]) -> State:
+    # After a restore from backups, the artifacts can be ahead of the database.
+    if not ledger.resume(meta["runs"], meta["length"] - 1, meta["entry"]):
+        raise DamagedCache(PATH)
+    state = State(ledger)
+    state.length = state.published = meta["length"]
+    state.facts, state.timeline = decode_facts(meta["facts"]), meta["timeline"]
+    state.index = Index(state.cache, meta["index"], arrays["tail"].tolist())
+    state.totals.pages = {number: int(bits, 16) for number, bits, _ in meta["pages"]}
+    state.totals.subtotals = {number: file for number, _, file in meta["pages"] if file}
+    state.totals.closed, state.totals.open = (
+        Summary.from_bytes(arrays[name].tobytes()) if name in arrays else None
+        for name in ("closed", "open")
+    )
+    return state

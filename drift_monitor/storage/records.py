@@ -1,0 +1,170 @@
+"""What a commit can say. `codecs` says how each of these is stored.
+
+Times are seconds since 1970. A commit is named by its number in the ledger, its ``seq``.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, TypeVar
+
+from drift_monitor.analysis.assessment import Thresholds
+from drift_monitor.analysis.scan.summary import Summary
+from drift_monitor.policy.alerts import Alert
+from drift_monitor.policy.events import BatchJudged, LabelsJudged
+from drift_monitor.policy.step import Standing
+
+
+@dataclass(frozen=True)
+class Points:
+    """What a commit adds to the charts: values by metric, at one step and time."""
+
+    step: int
+    time: float
+    values: dict[str, float]
+
+
+@dataclass(frozen=True)
+class BaselineRecord:
+    """The monitor's baseline ``number``, which is the payload. With ``restart``, Ω* starts anew."""
+
+    kind: ClassVar[str] = "baseline"
+    number: int
+    baseline_id: str
+    origin: str | None
+    restart: bool
+    message: str
+    time: float | None
+
+
+@dataclass(frozen=True)
+class BatchRecord:
+    """A batch, whose summary is the payload.
+
+    ``content`` is a hash of its rows, and ``likeness`` the key by which its labels find it.
+    ``judged_by`` are the commits of the baseline and of the latest labels at the time.
+    """
+
+    kind: ClassVar[str] = "batch"
+    judged: BatchJudged
+    content: str
+    origin: str | None
+    model_version: str | None
+    judged_by: tuple[int, int | None]
+    likeness: int
+    points: Points
+
+    @property
+    def name(self) -> str:
+        return self.judged.batch_id
+
+
+@dataclass(frozen=True)
+class LabelsRecord:
+    """Late labels. The payload is the noise model after them, built on commit ``previous``."""
+
+    kind: ClassVar[str] = "labels"
+    name: str
+    judged: LabelsJudged
+    content: str
+    origin: str | None
+    previous: int | None
+    points: Points
+    message: str | None
+
+
+@dataclass(frozen=True)
+class RetractionRecord:
+    """Takes back commit ``retracts``, which has one of the two ids."""
+
+    kind: ClassVar[str] = "retraction"
+    retracts: int
+    batch_id: str | None
+    labels_id: str | None
+    points: Points
+
+
+@dataclass(frozen=True)
+class EventRecord:
+    """Something around the data, such as a bad file, a dead source or a reminder."""
+
+    kind: ClassVar[str] = "event"
+    status: str | None = None
+    message: str | None = None
+
+
+@dataclass(frozen=True)
+class MarkRecord:
+    """Only a source's progress or a setting, which history does not list."""
+
+    kind: ClassVar[str] = "mark"
+
+
+Record = BaselineRecord | BatchRecord | LabelsRecord | RetractionRecord | EventRecord | MarkRecord
+R = TypeVar("R", bound=Record)
+
+
+@dataclass(frozen=True)
+class Move:
+    """Where a source's position went, and the commit that moved it before."""
+
+    value: Any
+    previous: int | None
+
+
+@dataclass(frozen=True)
+class Facts:
+    """The small part of a monitor's state. Each commit carries those that it changes."""
+
+    window: int = 7
+    thresholds: Thresholds = field(default_factory=Thresholds)
+    segments: str | None = None
+    max_segments: int = 20
+    #: The commit whose payload is the current baseline, and the id it had before any labels.
+    baseline: int | None = None
+    baseline_id: str | None = None
+    baselines: int = 0
+    follow: str | None = None
+    model_version: str | None = None
+    #: The latest labels' commit, whose payload is the current noise model.
+    labels: int | None = None
+    #: Batches ever recorded, and those of them that alerted.
+    steps: int = 0
+    alerting_batches: int = 0
+    standing: Standing = field(default_factory=Standing)
+    #: For each alert target's hash, the number of the first alert that it is owed.
+    targets: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Commit:
+    """One entry of the ledger: a record, and all else that must count together with it."""
+
+    seq: int
+    recorded: float
+    #: Makes two workers' commits differ, so that only one can find its own accepted.
+    token: str
+    record: Record
+    payload: bytes
+    #: The facts that changed, as `codecs.encode_facts` writes them.
+    changes: dict[str, Any]
+    alerts: list[Alert]
+    #: The index keys that point here from now on, and those that point nowhere.
+    keys: list[int]
+    forgotten: list[int]
+    moves: dict[int, Move]
+
+    @property
+    def kind(self) -> str:
+        return self.record.kind
+
+    def of(self, kind: type[R]) -> R:
+        """Return the record of a commit whose kind is known from where it was found."""
+        assert isinstance(self.record, kind)
+        return self.record
+
+    @cached_property
+    def summary(self) -> Summary:
+        """The rows of a batch's commit."""
+        return Summary.from_bytes(self.payload)

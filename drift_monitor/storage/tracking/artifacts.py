@@ -1,0 +1,53 @@
+"""The files of a run or a model."""
+
+from __future__ import annotations
+
+import posixpath
+import tempfile
+from pathlib import Path
+
+from drift_monitor.plumbing.redaction import scrub
+from drift_monitor.storage.tracking.embedded import flush_file
+from drift_monitor.storage.tracking.failures import MISSING, error_code, is_timeout
+from drift_monitor.storage.tracking.store import Store
+
+
+class Artifacts:
+    """The artifacts under one URI. Each file is written whole or not at all."""
+
+    def __init__(self, store: Store, uri: str) -> None:
+        self._store = store
+        #: The URI without credentials, for messages.
+        self.label = scrub(uri, uri)
+        with store.calling("open the artifacts"):
+            from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+            self._repository = get_artifact_repository(uri, tracking_uri=store.uri)
+
+    def write(self, path: str, content: bytes, *, durable: bool = False) -> None:
+        """Write a file. On a local disk, a ``durable`` one is flushed, as MLflow does not."""
+        parent, name = posixpath.split(path)
+        with self._store.calling(f"write {name}"), tempfile.TemporaryDirectory() as scratch:
+            Path(scratch, name).write_bytes(content)
+            # Unlike log_artifacts, this renames a complete file into place.
+            self._repository.log_artifact(str(Path(scratch, name)), parent or None)
+            if durable and (root := getattr(self._repository, "artifact_dir", None)):
+                flush_file(Path(root, path))
+
+    def read(self, path: str) -> bytes | None:
+        """Return a file's content, or None if there is no such file."""
+        with self._store.calling(f"read {path}"), tempfile.TemporaryDirectory() as scratch:
+            local = Path(scratch, "artifact")
+            try:
+                # download_artifacts lists the path first, starts threads and draws a progress bar.
+                self._repository._download_file(path, str(local))
+            except Exception as error:
+                # Artifact stores report a missing file in many ways, but not as a timeout.
+                if error_code(error) == MISSING or not (is_timeout(error) or self._lists(path)):
+                    return None
+                raise
+            return local.read_bytes()
+
+    def _lists(self, path: str) -> bool:
+        files = self._repository.list_artifacts(posixpath.dirname(path) or None)
+        return any(file.path == path and not file.is_dir for file in files)

@@ -33,6 +33,8 @@ def run_tutorial():
 
     Return its text with each block's real output quoted under it, and the names that it defined.
     """
+    import sklearn.ensemble  # noqa: F401 (The limit below reaches only libraries that are loaded.)
+
     names = {}
 
     def run(step):

@@ -30,7 +30,7 @@ def report(browser, path, name):
 def dashboard(browser, monitor, name):
     """Save MLflow's charts of the error, for a monitor in the working directory's store."""
     with MlflowServer("server", f"sqlite:///{Path('mlflow.db').resolve()}") as server:
-        address = dm.Monitor(monitor, dashboard_url=server.url).dashboard_url
+        address = dm.Monitor(monitor, server.backend, dashboard_url=server.url).dashboard_url
         page, _, _ = open_page(browser, address, viewport={"width": 1500, "height": 700})
         page.set_default_timeout(120_000)
         page.get_by_placeholder("Search metric charts").fill("error/(projected|realised)_mse")
@@ -40,7 +40,6 @@ def dashboard(browser, monitor, name):
 
 
 def main():
-    os.environ.pop("MLFLOW_TRACKING_URI", None)
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         assert invoke(["demo", "--dir", "."]) == 0
         os.chdir("data")

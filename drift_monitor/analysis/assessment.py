@@ -9,6 +9,9 @@ from numbers import Real
 from typing import Any, Literal
 
 from drift_monitor.analysis.display import Displayed
+from drift_monitor.core.arrays import finite
+from drift_monitor.core.metrics.estimate import Estimate
+from drift_monitor.core.metrics.mse import MSE
 from drift_monitor.errors import InputError
 
 Severity = Literal["info", "warning", "alert"]
@@ -163,22 +166,47 @@ def worst(findings: Iterable[Finding]) -> Status:
 
 
 @dataclass(frozen=True, repr=False)
-class Assessment(Displayed):
+class Estimated(Displayed):
+    """A result with an estimate of each metric, by name. The MSE's figures are attributes too."""
+
+    metrics: dict[str, Estimate]
+
+    @property
+    def training_mse(self) -> float:
+        """The MSE on training rows that the model had not seen."""
+        return self.metrics[MSE.name].reference
+
+    @property
+    def projected_mse(self) -> float | None:
+        """The MSE that the rows' inputs predict."""
+        return self.metrics[MSE.name].projected
+
+    @property
+    def interval(self) -> list[float] | None:
+        """The range in which their realised MSE lies nine times in ten."""
+        return self.metrics[MSE.name].interval
+
+    def _metric_values(self) -> dict[str, Any]:
+        return {
+            "training_mse": self.training_mse,
+            "projected_mse": self.projected_mse,
+            "interval": self.interval and list(self.interval),
+            "metrics": {name: estimate.to_dict() for name, estimate in self.metrics.items()},
+        }
+
+
+@dataclass(frozen=True, repr=False)
+class Assessment(Estimated):
     """The verdict on some production rows. Every number is finite or None."""
 
     status: Status
     verdict: str
     rows: int
     rows_used: int
-    training_mse: float
     reliable: bool
     ols: Ols
     rank: Rank
     findings: list[Finding]
-    projected_mse: float | None = None
-    projected_rmse: float | None = None
-    interval: list[float] | None = None
-    error_ratio: float | None = None
     parts: Parts | None = None
     missing_directions: list[MissingDirection] = field(default_factory=list)
     causes: list[Cause] = field(default_factory=list)
@@ -186,6 +214,18 @@ class Assessment(Displayed):
     #: Eigenvalues of Ω̃⁺Ω*, largest first, thinned to at most 64. All are 1 without drift.
     spectrum: list[float] = field(default_factory=list)
     quality: list[ColumnQuality] = field(default_factory=list)
+
+    @property
+    def projected_rmse(self) -> float | None:
+        """The root of the projected MSE, in the target's units."""
+        return None if self.projected_mse is None else math.sqrt(self.projected_mse)
+
+    @property
+    def error_ratio(self) -> float | None:
+        """The projected MSE over the training MSE."""
+        return (
+            None if self.projected_mse is None else finite(self.projected_mse / self.training_mse)
+        )
 
     def with_findings(self, *findings: Finding) -> Assessment:
         """Return the assessment with more findings, and the status and verdict that follow."""
@@ -202,12 +242,11 @@ class Assessment(Displayed):
         if status != "ok":
             caveat = "" if self.reliable else " The projected error is unreliable."
             return ranked[0].message + caveat
-        for finding in ranked:
-            if finding.kind in ("uncertain_error", "too_few_rows"):
-                return f"No harm is established. {finding.message}"
-        ratio = f"{self.error_ratio:.2f} times the training MSE"
-        return f"No harm found: the error is projected at {ratio}."
+        return self.verdict  # Findings only ever raise the status, so it was ok before them.
 
     def to_dict(self) -> dict[str, Any]:
         """Return plain values that serialise as strict JSON."""
-        return asdict(self)
+        values = asdict(self)
+        del values["metrics"]
+        derived = {"projected_rmse": self.projected_rmse, "error_ratio": self.error_ratio}
+        return values | derived | self._metric_values()

@@ -1,10 +1,10 @@
-"""The baseline: what training taught, and every question that can be put to it."""
+"""The baseline: what training showed, and every question that can be put to it."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,28 +13,33 @@ import numpy as np
 
 from drift_monitor.analysis.adapters import adapt
 from drift_monitor.analysis.assessment import Assessment, Thresholds, ThresholdsLike
+from drift_monitor.analysis.codecs import baselines as codec
+from drift_monitor.analysis.codecs.noise_models import decode_noise, encode_noise
 from drift_monitor.analysis.diagnosis import row_scores, suggestions
 from drift_monitor.analysis.display import Displayed
 from drift_monitor.analysis.findings.assess import assess
 from drift_monitor.analysis.reference import Reference
+from drift_monitor.analysis.review import Comparison, review_labels
 from drift_monitor.analysis.scan import segments, summarize
 from drift_monitor.analysis.scan.summary import Summary
 from drift_monitor.core.arrays import Matrix, Vector
 from drift_monitor.core.design.moments import mean_moments
 from drift_monitor.core.noise.model import NoiseModel
+from drift_monitor.core.predictors import HeldOut
 from drift_monitor.errors import InputError
-from drift_monitor.plumbing.archive import Format, checksum, prefixed, section
 from drift_monitor.plumbing.files import replacing
 from drift_monitor.tables import Schema, open_table
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from drift_monitor.analysis.labels.review import LabelReview
+# A model is the baseline's own if its coefficients agree as far as float32 keeps them. Those near
+# zero need only agree to the second share of the largest.
+_SAME_COEFFICIENT, _SAME_ZERO = 1e-6, 1e-9
 
 
 class Baseline(Displayed):
-    """A fixed geometry (schema, coordinates, the fit) and a versioned noise model.
+    """A fixed reference (schema, input space, deployed model) and a versioned noise model.
 
     Make one with :func:`drift_monitor.fit` or :meth:`load`. It is never changed in place.
     """
@@ -44,12 +49,12 @@ class Baseline(Displayed):
     ) -> None:
         self.reference, self.noise = reference, noise
         #: Summaries merge when this is equal. Labels keep it.
-        self.geometry_id = geometry_id or checksum(*reference.to_parts())[:32]
+        self.geometry_id = geometry_id or codec.geometry_id_of(reference)
 
     @cached_property
     def id(self) -> str:
         """A hash of the whole baseline, which labels change."""
-        return checksum({"geometry_id": self.geometry_id}, self.noise.to_arrays())[:32]
+        return codec.baseline_id_of(self.geometry_id, self.noise)
 
     @property
     def noise_version(self) -> int:
@@ -59,37 +64,37 @@ class Baseline(Displayed):
     @property
     def schema(self) -> Schema:
         """The columns that a batch must have."""
-        return self.reference.features.schema
+        return self.reference.encoder.schema
 
     @property
     def target(self) -> str:
         """The column that the model predicts."""
-        return self.reference.settings.target
+        return self.reference.options.target
 
     @property
     def rows(self) -> int:
         """The number of training rows used."""
-        return self.reference.geometry.n
+        return self.reference.space.n
 
     @property
     def dropped(self) -> dict[str, int]:
         """Per column, the training rows left out for a null or infinite value."""
-        return dict(self.reference.settings.dropped)
+        return dict(self.reference.dropped)
 
     @property
     def rank(self) -> int:
         """The rank of Ω̃."""
-        return self.reference.geometry.rank
+        return self.reference.space.rank
 
     @property
     def sigma2(self) -> float:
         """RSS / (n − rank): the noise variance, at weight 1."""
-        return self.reference.geometry.sigma2 * self.reference.geometry.mean_weight
+        return self.reference.sigma2
 
     @property
     def training_mse(self) -> float:
         """The leave-one-out MSE of the training rows, or the MSE of held-out predictions."""
-        return self.reference.geometry.training_mse
+        return self.reference.model.training_mse
 
     @property
     def coefficients(self) -> pd.Series:
@@ -105,31 +110,30 @@ class Baseline(Displayed):
     def covariance(self) -> pd.DataFrame:
         """The coefficients' covariance, Ω̃⁺ M̃ Ω̃⁺ / n."""
         root = self.reference.coefficient_root
-        return self._frame(root @ self.reference.geometry.meat @ root.T / self.rows)
+        return self._frame(root @ self.reference.linear.meat @ root.T / self.rows)
 
     @property
     def omega(self) -> pd.DataFrame:
         """Ω̃, in the user's units."""
-        return self._unwhitened(np.eye(self.rank) * self.reference.geometry.mean_weight)
+        return self._unwhitened(np.eye(self.rank) * self.reference.space.mean_weight)
 
     @property
     def m(self) -> pd.DataFrame:
         """M̃, in the user's units."""
-        geometry = self.reference.geometry
-        return self._unwhitened(geometry.meat * geometry.mean_weight**2)
+        return self._unwhitened(self.reference.linear.meat * self.reference.space.mean_weight**2)
 
     @property
     def needs_model(self) -> bool:
         """Whether rows cannot be summarised until :meth:`with_model` supplies the preprocessing."""
-        features = self.reference.features
-        return bool(features.derived) and features.adapter.transform is None
+        encoder = self.reference.encoder
+        return bool(encoder.derived) and encoder.adapter.transform is None
 
     @property
     def takes_model(self) -> bool:
         """Whether :meth:`with_model` has yet to supply preprocessing, or predictions for labels."""
         reference = self.reference
-        predicts = reference.geometry.held_out and reference.settings.prediction is None
-        return self.needs_model or (predicts and reference.features.adapter.predict is None)
+        predicts = reference.model.predictor.calls_model
+        return self.needs_model or (predicts and reference.encoder.adapter.predict is None)
 
     def summarize(self, batch: Any) -> Summary:
         """Read a table once, on all cores, and return its mergeable summary."""
@@ -161,13 +165,11 @@ class Baseline(Displayed):
     def production_omega(self, summary: Summary) -> pd.DataFrame:
         """Return Ω* of summarised rows, in the user's units."""
         summary.require(self.geometry_id)
-        if not summary.rows_used:
+        if (sums := summary.sums.moments) is None:
             raise InputError("The summary holds no usable row, so it has no Ω*.")
-        layout = self.reference.geometry.layout
+        layout = self.reference.space.layout
         raw = layout.to_raw()
-        return self._frame(
-            raw.T @ mean_moments(summary.sums, summary.rows_used, layout).basic @ raw
-        )
+        return self._frame(raw.T @ mean_moments(sums, summary.rows_used, layout).basic @ raw)
 
     def summarize_segments(
         self, batch: Any, by: str, max_segments: int = segments.MAX_SEGMENTS
@@ -204,41 +206,43 @@ class Baseline(Displayed):
 
     def review_labels(self, labelled: Any, thresholds: ThresholdsLike = None) -> LabelReview:
         """Compare labelled rows with their projection, and learn from them."""
-        from drift_monitor.analysis.labels.review import review_labels  # It builds on this module.
-
-        return review_labels(self, open_table(labelled), Thresholds.of(thresholds))
+        table, limits = open_table(labelled), Thresholds.of(thresholds)
+        found, noise = review_labels(self.reference, self.noise, self.geometry_id, table, limits)
+        return LabelReview(**vars(found), baseline=self.with_noise(noise))
 
     def with_labels(self, labelled: Any) -> Baseline:
         """Return a baseline with the same fit, whose projection has learnt from labelled rows."""
         return self.review_labels(labelled).baseline
 
     def with_noise(self, noise: NoiseModel) -> Baseline:
-        """Return a baseline with the same geometry and another noise model."""
+        """Return a baseline with the same reference and another noise model."""
         return Baseline(self.reference, noise, self.geometry_id)
 
     def noise_to_bytes(self) -> bytes:
         """Return the part of the baseline that labels change, as a checksummed archive."""
-        return Format("noise model").pack({}, self.noise.to_arrays())
+        return encode_noise(self.noise)
 
     def with_noise_from_bytes(self, data: bytes) -> Baseline:
         """Return this baseline with the noise model that :meth:`noise_to_bytes` gave."""
-        return self.with_noise(NoiseModel.from_arrays(Format("noise model").unpack(data)[1]))
+        return self.with_noise(decode_noise(data))
 
     def with_model(self, model: Any) -> Baseline:
         """Return this baseline with the model that it was fitted with, which is never stored."""
-        features, inputs = self.reference.features, tuple(self.schema.names)
+        encoder, inputs = self.reference.encoder, tuple(self.schema.names)
         adapter = adapt(model, inputs).for_schema(self.schema)
-        mine = None if self.reference.geometry.held_out else self._coefficients
+        mine = None if self._held_out else self._coefficients
         theirs = adapter.coefficients
         same = mine is theirs or (
             mine is not None
             and theirs is not None
             and mine.shape == theirs.shape
-            and np.allclose(mine, theirs, rtol=1e-6, atol=1e-9 * np.abs(mine).max())
+            and np.allclose(
+                mine, theirs, rtol=_SAME_COEFFICIENT, atol=_SAME_ZERO * np.abs(mine).max()
+            )
         )
-        if not same or (adapter.inputs, adapter.names) != (inputs, features.derived):
+        if not same or (adapter.inputs, adapter.names) != (inputs, encoder.derived):
             raise InputError("This is not the model that the baseline was fitted with.")
-        reference = replace(self.reference, features=replace(features, adapter=adapter))
+        reference = replace(self.reference, encoder=replace(encoder, adapter=adapter))
         return Baseline(reference, self.noise, self.geometry_id)
 
     def to_dict(self) -> dict[str, Any]:
@@ -252,11 +256,11 @@ class Baseline(Displayed):
             "id": self.id,
             "geometry_id": self.geometry_id,
             "noise_version": self.noise_version,
-            **vars(reference.settings),
+            **codec.settings_of(reference),
             "features": self.schema.names,
             "categorical": [column.name for column in self.schema.categorical],
-            "intercept": reference.geometry.layout.intercept,
-            "held_out": reference.geometry.held_out,
+            "intercept": reference.space.layout.intercept,
+            "held_out": self._held_out,
             "rows": self.rows,
             "rows_read": reference.profile.rows_read,
             "training_mse": self.training_mse,
@@ -268,16 +272,12 @@ class Baseline(Displayed):
 
     def to_bytes(self) -> bytes:
         """Return the baseline as a checksummed archive of JSON and arrays."""
-        meta, arrays = self.reference.to_parts()
-        arrays |= prefixed("noise", self.noise.to_arrays())
-        return Format("baseline").pack(meta | {"geometry_id": self.geometry_id}, arrays)
+        return codec.encode_baseline(self.reference, self.noise, self.geometry_id)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Baseline:
         """Invert :meth:`to_bytes`. No stored code is ever run."""
-        meta, arrays = Format("baseline").unpack(data)
-        noise = NoiseModel.from_arrays(section("noise", arrays))
-        return cls(Reference.from_parts(meta, arrays), noise, meta["geometry_id"])
+        return cls(*codec.decode_baseline(data))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file. A failure leaves any earlier file as it was."""
@@ -295,14 +295,17 @@ class Baseline(Displayed):
             raise InputError(f"{path}: {error}") from error
 
     @property
+    def _held_out(self) -> bool:
+        return isinstance(self.reference.model.predictor, HeldOut)
+
+    @property
     def _coefficients(self) -> Vector:
-        geometry = self.reference.geometry
-        return geometry.layout.raw_coefficients(geometry.coefficients)
+        return self.reference.space.layout.raw_coefficients(self.reference.linear.coefficients)
 
     def _unwhitened(self, whitened: Matrix) -> pd.DataFrame:
-        geometry = self.reference.geometry
-        root = geometry.directions[:, : self.rank] * geometry.singular[: self.rank]
-        return self._frame(geometry.layout.raw_moment(root @ whitened @ root.T))
+        space = self.reference.space
+        root = space.directions[:, : self.rank] * space.singular[: self.rank]
+        return self._frame(space.layout.raw_moment(root @ whitened @ root.T))
 
     def _series(self, values: Vector, name: str) -> pd.Series:
         import pandas as pd  # Slow to import, and a check does not need it.
@@ -315,3 +318,14 @@ class Baseline(Displayed):
         order, labels = self.reference.order, self.reference.labels
         symmetric = (values + values.T) / 2
         return pd.DataFrame(symmetric[np.ix_(order, order)], index=labels, columns=labels)
+
+
+@dataclass(frozen=True, repr=False)
+class LabelReview(Comparison):
+    """What labelled rows say of a projection, and the ``baseline`` that has learnt from them."""
+
+    baseline: Baseline
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return plain values that serialise as strict JSON."""
+        return super().to_dict() | {"noise_version": self.baseline.noise_version}

@@ -1,6 +1,4 @@
-"""Names for the array types that the mathematics passes around, and sums of them."""
-
-from typing import Any
+"""Names for the array types that the mathematics passes around, and the largest result."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,14 +9,10 @@ Codes = NDArray[np.int32]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
-#: Named arrays that merge by adding, except that "lowest" and "highest" keep the extremes.
-Sums = dict[str, NDArray[Any]]
-
-_MERGE: dict[str, np.ufunc] = {"lowest": np.minimum, "highest": np.maximum}
+#: Results stop here, near float64's end, as strict JSON has no infinity.
+_LARGEST = 1e300
 
 
-def merge(first: Sums, second: Sums) -> Sums:
-    """Return the sums of both sets of rows. A name that one side lacks counts as no rows."""
-    shared = first.keys() & second.keys()
-    both = {name: _MERGE.get(name, np.add)(first[name], second[name]) for name in shared}
-    return first | second | both
+def finite(value: float) -> float:
+    """Return the value, or the largest result in place of an overflow."""
+    return float(value) if value <= _LARGEST else _LARGEST

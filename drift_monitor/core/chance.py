@@ -7,6 +7,9 @@ import numpy as np
 
 from drift_monitor.core.arrays import Vector
 
+# The tail is summed this many terms at a time, until they fall and are under e^−60, about 1e-26.
+_CHUNK, _NEGLIGIBLE_LOG = 65_536, -60
+
 
 def tail(count: float, rows: float, known: float, known_rows: float) -> float:
     """Return the chance of ``count`` or more among ``rows``, after ``known`` of ``known_rows``.
@@ -26,22 +29,21 @@ def tail(count: float, rows: float, known: float, known_rows: float) -> float:
 
     first = log_beta(count + a, rows - count + b) - log_beta(a, b)
     first -= math.log(rows + 1) + log_beta(count + 1, rows - count + 1)
-    # Far more terms than carry any mass, in chunks, until the rest cannot matter.
     total = math.exp(first)
-    for start in range(count, rows, 65_536):
-        k = np.arange(start, min(start + 65_536, rows), dtype=np.float64)
+    for start in range(count, rows, _CHUNK):
+        k = np.arange(start, min(start + _CHUNK, rows), dtype=np.float64)
         steps = np.log((rows - k) * (k + a) / ((k + 1) * (rows - k - 1 + b)))
         logs = first + np.cumsum(steps)
         total, first = total + float(np.exp(logs).sum()), float(logs[-1])
-        if steps[-1] < 0 and first < -60:
+        if steps[-1] < 0 and first < _NEGLIGIBLE_LOG:
             break
     return min(total, 1.0)
 
 
-def independent_rows(rows: float, persistence: float) -> float:
+def independent_rows(rows: float, autocorrelation: float) -> float:
     """Return how many independent rows ``rows`` are worth, at this lag-1 autocorrelation."""
-    persistence = min(max(persistence, 0.0), 1.0)
-    return max(1.0, rows * (1 - persistence) / (1 + persistence))
+    autocorrelation = min(max(autocorrelation, 0.0), 1.0)
+    return max(1.0, rows * (1 - autocorrelation) / (1 + autocorrelation))
 
 
 def lag_correlation(values: Vector) -> float:
@@ -50,6 +52,6 @@ def lag_correlation(values: Vector) -> float:
     return max(float(centred[1:] @ centred[:-1]) / (float(centred @ centred) or 1), 0.0)
 
 
-def deviations(chance: float) -> float:
+def normal_quantile(chance: float) -> float:
     """Return how many standard deviations a normal value exceeds its mean by, this often."""
     return -NormalDist().inv_cdf(min(chance, 0.5))

@@ -15,6 +15,10 @@ from drift_monitor.core.arrays import Indices, Vector
 #: Parallel arrays, one entry per row: priority, importance, then whatever the caller keeps.
 Candidates = tuple[NDArray[Any], ...]
 
+# The cutoff is raised each time that an eighth of the sample's size has come, and rows are dropped
+# once three times its size is held. These trade time against memory, and change no result.
+_CUTOFF_STEPS, _MOST_HELD = 8, 3
+
 
 def uniform(positions: Indices) -> Vector:
     """Hash row positions to (0, 1] with SplitMix64, so block boundaries change nothing."""
@@ -46,10 +50,10 @@ class Reservoir:
         self._parts.append(candidates)
         self._held += len(candidates[0])
         self._fresh += len(candidates[0])
-        if self._held > self.size and self._fresh > self.size // 8:
+        if self._held > self.size and self._fresh > self.size // _CUTOFF_STEPS:
             # Raising the cutoff is cheap, and spares the copying of most rows. Dropping is not.
             self._cutoff, self._fresh = self._lowest_of(self.size + 1), 0
-        if self._held > 3 * self.size:
+        if self._held > _MOST_HELD * self.size:
             self._parts, self._held = [self._top(self.size + 1)], self.size + 1
 
     def draw(self, size: int | None = None) -> Candidates:

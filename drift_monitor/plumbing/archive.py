@@ -10,20 +10,20 @@ import json
 import zipfile
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass, fields
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from drift_monitor.core.arrays import Sums
 from drift_monitor.errors import InputError
 
 _HEADER = "header.json"
 _TRIANGLE = ".triangle"
 
-T = TypeVar("T")
+Arrays = dict[str, NDArray[Any]]
 #: What an archive holds: JSON values, and named arrays.
-Content = tuple[dict[str, Any], Sums]
+Content = tuple[dict[str, Any], Arrays]
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,13 @@ class Format:
     """
 
     kind: str
-    migrations: tuple[Callable[[dict[str, Any], Sums], Content], ...] = ()
+    migrations: tuple[Callable[[dict[str, Any], Arrays], Content], ...] = ()
 
     @property
     def version(self) -> int:
         return len(self.migrations) + 1
 
-    def pack(self, meta: dict[str, Any], arrays: Sums) -> bytes:
+    def pack(self, meta: dict[str, Any], arrays: Arrays) -> bytes:
         """Return an archive of the current version."""
         return _pack(self, meta, arrays)
 
@@ -53,7 +53,7 @@ class Format:
         return content
 
 
-def checksum(meta: dict[str, Any], arrays: Sums) -> str:
+def checksum(meta: dict[str, Any], arrays: Arrays) -> str:
     """Return a hash of the content, whatever the arrays' memory order."""
     digest = hashlib.sha256(json.dumps(meta, sort_keys=True).encode())
     for name in sorted(arrays):
@@ -63,9 +63,14 @@ def checksum(meta: dict[str, Any], arrays: Sums) -> str:
     return digest.hexdigest()
 
 
-def _pack(form: Format, meta: dict[str, Any], arrays: Sums) -> bytes:
+def content_id(meta: dict[str, Any], arrays: Arrays) -> str:
+    """Return the checksum's first 128 bits, which is what ids keep of it."""
+    return checksum(meta, arrays)[:32]
+
+
+def _pack(form: Format, meta: dict[str, Any], arrays: Arrays) -> bytes:
     """Return an archive of JSON values and arrays. Symmetric matrices are stored as triangles."""
-    stored: Sums = {}
+    stored: Arrays = {}
     for name, value in sorted(arrays.items()):
         array = np.asarray(value)
         if array.ndim == 2 and np.array_equal(array, array.T):
@@ -140,25 +145,12 @@ def _square(triangle: Any) -> Any:
     return square
 
 
-def prefixed(prefix: str, arrays: Sums) -> Sums:
+def prefixed(prefix: str, arrays: Arrays) -> Arrays:
     """Return the arrays as a named section of a larger archive."""
     return {f"{prefix}/{name}": array for name, array in arrays.items()}
 
 
-def section(prefix: str, arrays: Sums) -> Sums:
+def section(prefix: str, arrays: Arrays) -> Arrays:
     """Invert :func:`prefixed`."""
     start = f"{prefix}/"
     return {name[len(start) :]: array for name, array in arrays.items() if name.startswith(start)}
-
-
-def record_arrays(record: Any, *skip: str) -> Sums:
-    """Return a dataclass of numbers and arrays as named arrays."""
-    return {
-        f.name: np.asarray(getattr(record, f.name)) for f in fields(record) if f.name not in skip
-    }
-
-
-def record_from(kind: type[T], arrays: Sums, **given: Any) -> T:
-    """Invert :func:`record_arrays`; ``given`` supplies the fields that it skipped."""
-    values = {name: array if array.ndim else array.item() for name, array in arrays.items()}
-    return kind(**values, **given)

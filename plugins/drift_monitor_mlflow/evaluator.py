@@ -22,6 +22,8 @@ import drift_monitor as dm
 if TYPE_CHECKING:
     from mlflow.data.evaluation_dataset import EvaluationDataset
 
+    from drift_monitor.analysis.baseline import LabelReview
+
 NAME = "drift_monitor"
 _PREDICTED = "(the evaluated prediction)"
 
@@ -50,9 +52,10 @@ class DriftEvaluator(ModelEvaluator):
         **kwargs: Any,
     ) -> EvaluationResult:
         config = _own(evaluator_config)
-        values = _assess(dataset, config, model)
+        assessment, review = _assess(dataset, config, model)
+        values = assessment.to_dict() | ({"labels": review.to_dict()} if review else {})
         prefix = config.get("metric_prefix", "")
-        metrics = {prefix + name: float(value) for name, value in _metrics(values)}
+        metrics = {prefix + name: float(value) for name, value in _metrics(assessment, review)}
         if model_id is None:  # Otherwise MLflow logs them itself, linked to the model.
             mlflow.log_metrics(metrics, run_id=run_id, synchronous=True)
         name = prefix + NAME
@@ -67,8 +70,12 @@ def _own(config: Mapping[str, Any] | None) -> Mapping[str, Any]:
     return own
 
 
-def _assess(dataset: EvaluationDataset, config: Mapping[str, Any], model: Any) -> dict[str, Any]:
-    """Return the assessment, with the review of the targets under "labels"."""
+def _assess(
+    dataset: EvaluationDataset, config: Mapping[str, Any], model: Any
+) -> tuple[dm.Assessment, LabelReview | None]:
+    """Return the assessment, and the review of the targets if there are any."""
+    from drift_monitor.core.predictors import HeldOut
+
     baseline = dm.resolve_baseline(
         config["baseline"], model=config.get("model"), load_model=config.get("load_model", False)
     )
@@ -78,22 +85,23 @@ def _assess(dataset: EvaluationDataset, config: Mapping[str, Any], model: Any) -
     thresholds = dm.Thresholds.of(config.get("thresholds"))
     rows = _rows(dataset, baseline)
     assessment = baseline.check(rows, thresholds)
-    values = assessment.to_dict()
-    if assessment.rows_used and dataset.has_targets and pd.notna(dataset.labels_data).any():
-        known = {baseline.target: dataset.labels_data}
-        if dataset.has_predictions and baseline.reference.geometry.held_out:
-            known[_PREDICTED] = dataset.predictions_data
-        elif model is not None and baseline.reference.settings.prediction is not None:
-            known[_PREDICTED] = np.ravel(model.predict(dataset.features_data))
-        baseline = _with_our_predictions(baseline) if _PREDICTED in known else baseline
-        values["labels"] = baseline.review_labels(rows.assign(**known), thresholds).to_dict()
-    return values
+    if not (assessment.rows_used and dataset.has_targets and pd.notna(dataset.labels_data).any()):
+        return assessment, None
+    known, predictor = {baseline.target: dataset.labels_data}, baseline.reference.model.predictor
+    if dataset.has_predictions and isinstance(predictor, HeldOut):
+        known[_PREDICTED] = dataset.predictions_data
+    elif model is not None and predictor.column is not None:
+        known[_PREDICTED] = np.ravel(model.predict(dataset.features_data))
+    baseline = _with_our_predictions(baseline) if _PREDICTED in known else baseline
+    return assessment, baseline.review_labels(rows.assign(**known), thresholds)
 
 
 def _with_our_predictions(baseline: dm.Baseline) -> dm.Baseline:
     """Return the baseline as if it had been fitted with our column of predictions."""
-    settings = replace(baseline.reference.settings, prediction=_PREDICTED)
-    reference = replace(baseline.reference, settings=settings)
+    from drift_monitor.core.predictors import PredictionColumn
+
+    model = replace(baseline.reference.model, predictor=PredictionColumn(_PREDICTED))
+    reference = replace(baseline.reference, model=model)
     return dm.Baseline(reference, baseline.noise, baseline.geometry_id)
 
 
@@ -107,20 +115,24 @@ def _rows(dataset: EvaluationDataset, baseline: dm.Baseline) -> pd.DataFrame:
     return pd.DataFrame(features, columns=own if made_up and len(own) == len(names) else names)
 
 
-def _metrics(values: dict[str, Any]) -> Iterator[tuple[str, float]]:
+def _metrics(assessment: dm.Assessment, review: LabelReview | None) -> Iterator[tuple[str, float]]:
     """Yield the figures that are known. A threshold on a missing one fails its validation."""
     from drift_monitor.analysis.assessment import LEVELS
+    from drift_monitor.core.metrics.estimate import flatten
 
-    labels = values.get("labels", {})
-    low, high = values["interval"] or (None, None)
-    main = ("projected_mse", "projected_rmse", "error_ratio", "training_mse", "reliable")
+    values = assessment.to_dict()
+    main = ("projected_rmse", "error_ratio", "reliable", "rows", "rows_used")
     figures = {
-        **{name: values[name] for name in (*main, "rows", "rows_used")},
-        "interval_low": low,
-        "interval_high": high,
-        "realised_mse": labels.get("realised_mse"),
-        "drift_level": max(LEVELS[values["status"]], LEVELS[labels.get("status", "ok")]),
-        "missing_directions": len(values["missing_directions"]),
+        # A review projects only the rows with a target, so the assessment's figures come last.
+        **{
+            f.name: f.value
+            for result in (review, assessment)
+            if result
+            for f in flatten(result.metrics)
+        },
+        **{name: values[name] for name in main},
+        "drift_level": max(LEVELS[assessment.status], LEVELS[review.status if review else "ok"]),
+        "missing_directions": len(assessment.missing_directions),
         **{f"{group}.{k}": v for group in ("ols", "rank") for k, v in values[group].items()},
     }
     return ((name, value) for name, value in figures.items() if isinstance(value, int | float))

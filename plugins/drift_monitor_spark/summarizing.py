@@ -16,7 +16,7 @@ from drift_monitor.storage.baselines import BaselineSource, resolve_baseline
 from drift_monitor.tables import Table
 from drift_monitor.tables.names import match, tidy
 
-Sums = TypeVar("Sums", Summary, Segments)
+Summed = TypeVar("Summed", Summary, Segments)
 
 #: The most tasks that merge the partitions' summaries, and so the most that reach the driver.
 MERGERS = 4
@@ -53,7 +53,7 @@ def check(
     return resolved.assess(summarize(dataframe, resolved), thresholds)
 
 
-def _scan(dataframe: DataFrame, wanted: list[str], read: Callable[[Table], Sums]) -> Sums:
+def _scan(dataframe: DataFrame, wanted: list[str], read: Callable[[Table], Summed]) -> Summed:
     if not isinstance(dataframe, DataFrame):
         raise InputError(
             f"Expected a Spark DataFrame, not {type(dataframe).__name__}. "
@@ -81,14 +81,14 @@ def _scan(dataframe: DataFrame, wanted: list[str], read: Callable[[Table], Sums]
         .mapInArrow(_merge_partitions, _MESSAGE)
         .collect()
     )
-    total: Sums | InputError = reduce(_plus, (pickle.loads(m.content) for m in messages), nothing)
+    total: Summed | InputError = reduce(_plus, (pickle.loads(m.content) for m in messages), nothing)
     if isinstance(total, InputError):
         raise total
     return total
 
 
 def _read_partition(
-    read: Callable[[Table], Sums], names: list[str], batches: Iterable[pa.RecordBatch]
+    read: Callable[[Table], Summed], names: list[str], batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     named = (batch.rename_columns(names) for batch in batches)
     table = open_table(named, name=f"partition {_partition()} of the Spark frame", once=True)

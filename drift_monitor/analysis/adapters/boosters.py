@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from drift_monitor.analysis.adapters import library_of
+from drift_monitor.analysis.adapters.libraries import library_of
 from drift_monitor.errors import InputError
 
 # With subsampling, a tree's size is random, so the sizes of this many are averaged.

@@ -7,17 +7,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from drift_monitor.analysis.adapters import boosters, library_of
+from drift_monitor.analysis.adapters import boosters
 from drift_monitor.analysis.adapters.adapter import Adapter
 from drift_monitor.analysis.adapters.calling import failure, inputs_of
 from drift_monitor.analysis.adapters.from_sklearn import steps_of, unfitted_copy
+from drift_monitor.analysis.adapters.libraries import library_of
 from drift_monitor.core.arrays import Vector
 from drift_monitor.errors import InputError
 from drift_monitor.tables import Block, Schema, Table, map_blocks
 
+#: scikit-learn's default. Fewer folds overstate the error, and each one costs a refit.
 FOLDS = 5
 # In-sample error is too low by about 2 × coefficients / rows, and less than this is harmless.
 _OPTIMISM = 0.1
+# A model's own count of its rows is rounded, and may leave out a few with nulls: a table within
+# this share of it, or this many rows, is taken to be its training table.
+_SIZE_SHARE, _SIZE_ROWS = 0.002, 2
+# The model's targets are the table's if they agree as far as float32 keeps them.
+_SAME_TARGET = 1e-6
 _HELD_OUT = "rows that the model was not fitted on, or name held-out predictions in prediction="
 
 
@@ -35,7 +42,7 @@ def own_weights(model: Any, adapter: Adapter, table: Table, target: str) -> Vect
         for left_out in ([], getattr(fitted.data, "missing_row_idx", [])):
             if len(y) == len(fitted.endog) + len(left_out):
                 kept = np.delete(np.arange(len(y)), left_out)
-                if np.allclose(y[kept], fitted.endog, rtol=1e-6, atol=0):
+                if np.allclose(y[kept], fitted.endog, rtol=_SAME_TARGET, atol=0):
                     weights = np.full(len(y), np.nan)
                     weights[kept] = fitted.weights
                     return weights
@@ -65,7 +72,7 @@ def held_out_predictions(
             f"every projection. Give {_HELD_OUT}.",
             stacklevel=4,
         )
-    if size is None or not math.isclose(size, rows, rel_tol=0.002, abs_tol=2):
+    if size is None or not math.isclose(size, rows, rel_tol=_SIZE_SHARE, abs_tol=_SIZE_ROWS):
         return None
     warnings.warn(
         f"This {name} was fitted on as many rows as {table.name} has, and its error on its own "

@@ -14,7 +14,13 @@ from drift_monitor.errors import InputError
 from drift_monitor.tables import Block, Schema, Table, map_blocks
 from drift_monitor.tables.names import quote_all
 
+# Enough rows to meet most levels and nulls, and few enough for a slow model.
 _ROWS = 2048
+# Two results agree to this share of their size: wide enough for a model that computes in float32.
+_AGREEMENT = 1e-4
+# Set by judgement. An error of twice the target's spread, on enough rows to know that spread, is
+# no weak model but a mistake in how it is called.
+_MISFIT, _MISFIT_ROWS = 2**2, 30
 
 
 def check_features(adapter: Adapter, features: Sequence[str] | None) -> None:
@@ -69,15 +75,14 @@ def _gives(adapter: Adapter, frame: pd.DataFrame, expected: Matrix) -> bool:
         values = call(function, frame.reset_index(drop=True), expected.shape[1])
     except Exception:
         return True  # The frame has types that the model does not take, so nothing is compared.
-    # Wide enough for a model that computes in float32.
-    return bool(np.all(np.abs(values - expected) <= 1e-4 * np.abs(expected).max(axis=0)))
+    return bool(np.all(np.abs(values - expected) <= _AGREEMENT * np.abs(expected).max(axis=0)))
 
 
 def _warn_of_misfit(adapter: Adapter, values: Matrix, y: Vector, target: str) -> None:
     predicted = values[:, 0]
     if (coefficients := adapter.coefficients) is not None:
         predicted = values @ coefficients[adapter.intercept :] + adapter.intercept * coefficients[0]
-    if len(y) >= 30 and np.mean((y - predicted) ** 2) > 4 * np.var(y):
+    if len(y) >= _MISFIT_ROWS and np.mean((y - predicted) ** 2) > _MISFIT * np.var(y):
         warnings.warn(
             f"The model predicts {target!r} far worse than its mean would. Check that the target "
             "is on the scale that the model was fitted to, and the order of the features.",

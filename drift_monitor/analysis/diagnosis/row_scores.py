@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from drift_monitor.analysis.encoding import Encoded
 from drift_monitor.analysis.reference import Reference
-from drift_monitor.analysis.scan.encoding import Encoded
 from drift_monitor.core.noise.model import NoiseModel, row_errors
 from drift_monitor.errors import InputError
 from drift_monitor.plumbing.files import replacing
@@ -26,6 +26,7 @@ _SCORES = {
     "out_of_range": pa.bool_(),
     "usable": pa.bool_(),
 }
+# Rows in each Parquet row group: large enough to compress, small enough to hold in memory.
 _GROUP_ROWS = 2**17
 
 
@@ -46,29 +47,29 @@ def _schema(keep: Sequence[str]) -> pa.Schema:
 def _batches(
     reference: Reference, noise: NoiseModel, batch: Any, schema: pa.Schema
 ) -> Iterator[pa.RecordBatch]:
-    table, geometry, features = open_table(batch, once=True), reference.geometry, reference.features
+    table, space, encoder = open_table(batch, once=True), reference.space, reference.encoder
     keep = schema.names[1 : -len(_SCORES)]
 
     def work(encoded: Encoded, block: Block) -> pa.RecordBatch:
         size = len(encoded.positions)
-        missing = np.any(encoded.input_codes == features.input_levels, axis=1)
-        raw = features.usable(table, encoded, geometry.layout.scale).rows
+        missing = np.any(encoded.input_codes == encoder.input_levels, axis=1)
+        raw = encoder.usable(table, encoded, space.layout.scale).rows
         at = raw.positions - block.start
         missing[at] |= reference.breaks(raw).any(axis=1)
         error, leverage = np.zeros(size), np.zeros(size)
         outside, usable = np.zeros(size, dtype=bool), np.zeros(size, dtype=bool)
         if len(at):
-            rows = geometry.rows(geometry.layout.standardise(raw.numeric), raw.codes)
-            error[at] = row_errors(geometry, noise, rows).sum(axis=1)
-            leverage[at] = rows.leverage / geometry.mean_weight
-            outside[at] = np.any((rows.numeric < geometry.low) | (rows.numeric > geometry.high), 1)
+            rows = reference.linear.rows(space.layout.standardise(raw.numeric), raw.codes)
+            error[at] = row_errors(reference.model, noise, rows).sum(axis=1)
+            leverage[at] = rows.leverage / space.mean_weight
+            outside[at] = np.any((rows.numeric < space.low) | (rows.numeric > space.high), 1)
             usable[at] = True
         kept = [block.keys[name].dictionary_decode().cast(pa.string()) for name in keep]
         scores = [pa.array(values, mask=~usable) for values in (error, leverage)]
         columns = [encoded.positions, *kept, *scores, missing, outside, usable]
         return pa.record_batch(columns, schema=schema)
 
-    return features.map(table, work, keys=keep)
+    return encoder.map(table, work, keys=keep)
 
 
 def frame(reference: Reference, noise: NoiseModel, batch: Any, keep: Sequence[str]) -> pd.DataFrame:

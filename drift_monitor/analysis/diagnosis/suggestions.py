@@ -11,8 +11,8 @@ import numpy as np
 
 from drift_monitor.analysis.diagnosis.row_scores import kept_columns
 from drift_monitor.analysis.display import Displayed
+from drift_monitor.analysis.encoding import Encoded
 from drift_monitor.analysis.reference import Reference
-from drift_monitor.analysis.scan.encoding import Encoded
 from drift_monitor.analysis.wording import count
 from drift_monitor.core.arrays import Mask, Matrix
 from drift_monitor.core.linear.selection import Selection, select
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MAX_SUGGESTIONS = 5000
+# Each choice costs the pool's rows times its columns, of which an unseen level is one. These bound
+# that work; a larger pool would find slightly better rows.
 _POOL = 8192
 _MOST_UNSEEN = 500
 
@@ -56,16 +58,16 @@ def suggest(reference: Reference, table: Table, k: int, keep: Sequence[str]) -> 
 
     if k not in range(1, MAX_SUGGESTIONS + 1):
         raise InputError(f"The number of rows must be from 1 to {MAX_SUGGESTIONS:,}, not {k!r}.")
-    geometry, features = reference.geometry, reference.features
+    linear, space, encoder = reference.linear, reference.space, reference.encoder
     keep = kept_columns(keep, "row", "missing_direction")
-    keys = [column.name for column in features.schema.categorical] + keep
+    keys = [column.name for column in encoder.schema.categorical] + keep
     pools = Reservoir(_POOL), Reservoir(_POOL)
 
     def work(encoded: Encoded, block: Block) -> list[Candidates]:
-        raw = features.usable(table, encoded, geometry.layout.scale).rows
-        breaks, unseen = reference.breaks(raw), raw.input_codes == features.input_levels
-        rows = geometry.rows(geometry.layout.standardise(raw.numeric), raw.codes)
-        importance = 1 + rows.leverage * geometry.n / max(geometry.rank, 1)
+        raw = encoder.usable(table, encoded, space.layout.scale).rows
+        breaks, unseen = reference.breaks(raw), raw.input_codes == encoder.input_levels
+        rows = linear.rows(space.layout.standardise(raw.numeric), raw.codes)
+        importance = 1 + rows.leverage * space.n / max(space.rank, 1)
         priority, at = importance / uniform(raw.positions), raw.positions - block.start
         missing = breaks.any(axis=1) | unseen.any(axis=1)
         offers = []
@@ -80,7 +82,7 @@ def suggest(reference: Reference, table: Table, k: int, keep: Sequence[str]) -> 
         return offers
 
     blocks = 0
-    for offers in features.map(table, work, keys=list(dict.fromkeys(keys))):
+    for offers in encoder.map(table, work, keys=list(dict.fromkeys(keys))):
         blocks += bool(sum(len(offer[0]) for offer in offers))
         for pool, offer in zip(pools, offers, strict=True):
             pool.add(offer)
@@ -90,8 +92,8 @@ def suggest(reference: Reference, table: Table, k: int, keep: Sequence[str]) -> 
     weights, text, positions, numeric, codes, breaks, unseen = map(np.concatenate, drawn)
 
     missing = np.hstack([breaks, _unseen_directions(text, unseen)])
-    whitened = geometry.rows(numeric, codes).whitened
-    selection = select(whitened, missing, weights, n=geometry.n, k=int(k))
+    whitened = linear.rows(numeric, codes).whitened
+    selection = select(whitened, missing, weights, n=space.n, k=int(k))
     chosen = selection.chosen
     rows = pd.DataFrame(text[chosen, unseen.shape[1] :], columns=keep)
     rows.insert(0, "row", positions[chosen])
@@ -99,8 +101,8 @@ def suggest(reference: Reference, table: Table, k: int, keep: Sequence[str]) -> 
     reduction = max(1 - selection.after / selection.before, 0) if selection.before else 0.0
     return LabelPlan(
         rows=rows,
-        estimation_error_before=geometry.sigma2 * selection.before,
-        estimation_error_after=geometry.sigma2 * selection.after,
+        estimation_error_before=linear.sigma2 * selection.before,
+        estimation_error_after=linear.sigma2 * selection.after,
         reduction=reduction,
         missing_directions=selection.missing,
         closed_directions=selection.closed,

@@ -1,1 +1,8 @@
-"""One module per kind of trouble. Each reads the evidence, and says what it finds."""
+"""One module per kind of trouble. Each reads the evidence, and says what it finds.
+
+To add a finding, write a function of the ``Evidence`` here and list it in ``detectors``.
+
+The constants in these modules were set by judgement, against the tests' harmful and harmless
+batches. None was fitted. Unless its comment says otherwise, each trades missed harm against
+false alarms.
+"""

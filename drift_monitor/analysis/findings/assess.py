@@ -1,6 +1,5 @@
 """From a summary to an assessment."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -14,25 +13,19 @@ from drift_monitor.analysis.assessment import (
     Rank,
     Thresholds,
 )
-from drift_monitor.analysis.findings import collapsed, error, extrapolation, missing, quality, shift
+from drift_monitor.analysis.findings.detectors import DETECTORS, Detector
 from drift_monitor.analysis.findings.evidence import Evidence
+from drift_monitor.analysis.findings.missing_directions import NewDirections
+from drift_monitor.analysis.findings.projected_error import causes
+from drift_monitor.analysis.findings.quality import column_quality
+from drift_monitor.analysis.findings.shift import spectrum, strongest_directions
 from drift_monitor.analysis.reference import Reference
 from drift_monitor.analysis.scan.summary import Summary
-from drift_monitor.core.design.collapse import find_collapse
+from drift_monitor.core.arrays import finite
 from drift_monitor.core.linear import theory
-from drift_monitor.core.linear.least_squares import is_constant
+from drift_monitor.core.metrics.estimate import Estimate
 from drift_monitor.core.noise.model import NoiseModel
-from drift_monitor.core.noise.projection import Projection, project
-from drift_monitor.plumbing.archive import section
 from drift_monitor.plumbing.parallel import one_blas_thread
-
-_LARGEST = 1e300
-# At alert, each of these means that the projection describes other rows than the model sees.
-_UNRELIABLE = {"missing_direction", "unseen_category", "extrapolation", "missing_values"}
-
-
-def _finite(value: float) -> float:
-    return float(value) if value <= _LARGEST else _LARGEST
 
 
 @one_blas_thread()  # On matrices this small, threads mostly wait, above all on a busy machine.
@@ -45,103 +38,80 @@ def assess(
     recent: Summary | None,
 ) -> Assessment:
     """Compute the figures, gather the findings, and give the verdict."""
-    geometry, evidence = reference.geometry, Evidence(reference, summary, thresholds)
-    found = [*missing.broken_relations(evidence), *missing.unseen_categories(evidence)]
-    directions = [direction for _, named in found for direction in named]
-    findings = [*(finding for finding, _ in found), *quality.missing_values(evidence)]
-    width = len(geometry.coefficients)
+    space, evidence = reference.space, Evidence(reference, noise, summary, thresholds, recent)
+    found, new = _detect(evidence)
+    findings = [finding for _, finding in found]
+    directions = [direction for group in new for direction in group.named]
     blank = Assessment(
         status="no_data",
         verdict="",
         rows=summary.rows,
         rows_used=summary.rows_used,
-        training_mse=geometry.training_mse,
+        metrics={name: Estimate(value) for name, value in reference.model.training_metrics.items()},
         reliable=False,
-        ols=Ols(geometry.sigma2 * geometry.mean_weight, unbounded=bool(directions)),
-        rank=Rank(width, geometry.rank, 0),
+        ols=Ols(reference.sigma2, unbounded=bool(directions)),
+        rank=Rank(space.width, space.rank, 0),
         findings=[],
         missing_directions=directions,
-        quality=quality.column_quality(evidence),
+        quality=column_quality(evidence),
     )
     if not summary.rows_used:
         return blank.with_findings(*findings)
 
-    projection, ols = _project(evidence, noise)
-    causes = error.causes(evidence, projection)
-    findings += extrapolation.extrapolation(evidence)
-    if evidence.rows >= thresholds.min_rows:
-        findings += error.projected_error(evidence, projection, causes)
-    else:
-        findings += _judge_recent(evidence, noise, recent)
-    stuck = is_constant(summary.sums["lowest"], summary.sums["highest"])
-    collapse = find_collapse(evidence.moments, reference.moments, stuck, reference.relations.single)
-    spectrum, strongest = shift.spectrum(evidence)
-    findings += collapsed.collapsed_directions(evidence, collapse)
-    findings += shift.covariate_shift(evidence, strongest)
-    findings += missing.rank_deficient_training(reference)
-
-    gained = sum(len(named) if f.kind == "missing_direction" else bool(named) for f, named in found)
-    rank = min(max(geometry.rank + gained - collapse.lost, 0), width, evidence.rows)
-    mse = _finite(projection.mse)
+    rank = max(space.rank + sum(group.rank for group in new) - evidence.collapse.lost, 0)
     return replace(
         blank,
         status="ok",
-        reliable=not any(f.severity == "alert" and f.kind in _UNRELIABLE for f in findings),
-        ols=_with_bound(evidence, ols, unbounded=bool(directions)),
-        rank=Rank(width, geometry.rank, rank),
-        projected_mse=mse,
-        projected_rmse=math.sqrt(mse),
-        interval=[_finite(end) for end in projection.interval],
-        error_ratio=_finite(mse / geometry.training_mse),
-        parts=Parts(*map(_finite, projection.parts)),
-        causes=causes,
-        directions=strongest,
-        spectrum=[_finite(value) for value in spectrum],
+        verdict=_without_harm(evidence, [f for detector, f in found if detector.inconclusive]),
+        metrics=evidence.projection.metrics,
+        reliable=not any(detector.unreliable and f.severity == "alert" for detector, f in found),
+        ols=_closed_form(evidence, unbounded=bool(directions)),
+        rank=Rank(space.width, space.rank, min(rank, space.width, evidence.rows)),
+        parts=Parts(*map(finite, evidence.projection.parts)),
+        causes=evidence.once(causes),
+        directions=evidence.once(strongest_directions),
+        spectrum=spectrum(evidence),
     ).with_findings(*findings)
 
 
-def _project(evidence: Evidence, noise: NoiseModel) -> tuple[Projection, Ols]:
-    """Return the projection, and the closed-form figures over the directions that training saw."""
-    geometry, omega = evidence.reference.geometry, evidence.omega
-    leverage = _finite(theory.leverage(None, omega))
-    estimation = _finite(max(theory.estimation_error(None, omega, geometry.meat, n=geometry.n), 0))
-    projection = project(
-        geometry,
-        noise,
-        section("noise", evidence.summary.sums),
-        batch=evidence.moments,
-        training=evidence.reference.moments,
-        persistence=evidence.reference.profile.persistence,
-        leverage=leverage,
-        chance=evidence.thresholds.chance,
-    )
-    # The geometry scales weights to mean 1; these figures are for the weights as they were given.
-    weight = geometry.mean_weight
-    sigma2 = geometry.sigma2 * weight
-    gaussian = _finite(theory.gaussian_mse(None, omega / weight, sigma2=sigma2, n=geometry.n))
-    return projection, Ols(
-        sigma2, leverage / weight, gaussian, estimation, InRange(gaussian, estimation)
-    )
-
-
-def _with_bound(evidence: Evidence, ols: Ols, *, unbounded: bool) -> Ols:
-    """Apply T5: withhold what has no bound, and add the worst case given a bound on β."""
-    bound, worst = evidence.reference.settings.coefficient_bound, ols.gaussian_mse
-    if bound is not None and worst is not None:
-        if unbounded:
-            blind = evidence.reference.geometry.blind_spots()
-            worst += theory.worst_case_bias(evidence.moments.basic, blind, bound=bound)[0]
-        ols = replace(ols, bounded_mse=_finite(worst))
+def _detect(evidence: Evidence) -> tuple[list[tuple[Detector, Finding]], list[NewDirections]]:
+    results = [
+        (detector, result)
+        for detector in DETECTORS
+        if evidence.rows or not detector.needs_rows
+        for result in detector.find(evidence)
+    ]
     return (
-        replace(ols, unbounded=True, gaussian_mse=None, estimation_error=None) if unbounded else ols
+        [(detector, result) for detector, result in results if isinstance(result, Finding)],
+        [result for _, result in results if isinstance(result, NewDirections)],
     )
 
 
-def _judge_recent(evidence: Evidence, noise: NoiseModel, recent: Summary | None) -> list[Finding]:
-    if recent is None or recent.rows_used < evidence.thresholds.min_rows:
-        return [error.too_few_rows(evidence, None)]
-    pooled = replace(evidence, summary=recent)
-    projection, _ = _project(pooled, noise)
-    subject = f"The error of the latest {recent.rows_used:,} rows"
-    judged = error.projected_error(pooled, projection, error.causes(pooled, projection), subject)
-    return [*judged, error.too_few_rows(evidence, recent.rows_used)]
+def _without_harm(evidence: Evidence, doubts: list[Finding]) -> str:
+    """Return the verdict that stands unless a finding is a warning or worse."""
+    if doubts:
+        return f"No harm is established. {doubts[0].message}"
+    ratio = finite(evidence.projection.mse / evidence.mse)
+    return f"No harm found: the error is projected at {ratio:.2f} times the training MSE."
+
+
+def _closed_form(evidence: Evidence, *, unbounded: bool) -> Ols:
+    """Return T1 and T2 over the directions that training saw, and by T5 what holds beyond them."""
+    reference, omega, space = evidence.reference, evidence.omega, evidence.reference.space
+    estimation = theory.estimation_error(None, omega, reference.linear.meat, n=space.n)
+    # The input space scales weights to mean 1; these figures are for the weights as given.
+    weight, sigma2 = space.mean_weight, reference.sigma2
+    gaussian = theory.gaussian_mse(None, omega / weight, sigma2=sigma2, n=space.n)
+    in_range = InRange(finite(gaussian), finite(max(estimation, 0)))
+    bound, bias = reference.options.coefficient_bound, 0.0
+    if bound is not None and unbounded:
+        bias, _ = theory.worst_case_bias(evidence.moments.basic, space.blind_spots(), bound=bound)
+    return Ols(
+        sigma2=sigma2,
+        leverage=evidence.leverage / weight,
+        gaussian_mse=None if unbounded else in_range.gaussian_mse,
+        estimation_error=None if unbounded else in_range.estimation_error,
+        in_range=in_range,
+        unbounded=unbounded,
+        bounded_mse=None if bound is None else finite(in_range.gaussian_mse + bias),
+    )

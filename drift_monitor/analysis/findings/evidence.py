@@ -1,18 +1,26 @@
 """A summary beside its baseline: what every finding is drawn from."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from drift_monitor.analysis.assessment import Thresholds
+from drift_monitor.analysis.encoding import RowCounts
 from drift_monitor.analysis.reference import Reference
 from drift_monitor.analysis.scan.summary import Summary
 from drift_monitor.core import chance
-from drift_monitor.core.arrays import Matrix
+from drift_monitor.core.arrays import Matrix, Vector, finite
+from drift_monitor.core.design.collapse import Collapse, find_collapse
 from drift_monitor.core.design.moments import Moments, mean_moments
+from drift_monitor.core.design.ranges import Extremes, RangeSums
+from drift_monitor.core.linear import theory
+from drift_monitor.core.noise.model import NoiseModel
+from drift_monitor.core.noise.projection import Projection, project
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -20,8 +28,12 @@ class Evidence:
     """Derived figures are computed on first use, and need at least one usable row."""
 
     reference: Reference
+    noise: NoiseModel
     summary: Summary
     thresholds: Thresholds
+    #: The latest batches together, for when this one is too small to judge.
+    recent: Summary | None = None
+    _derived: dict[object, Any] = field(default_factory=dict, init=False)
 
     @property
     def rows(self) -> int:
@@ -31,22 +43,74 @@ class Evidence:
     @property
     def mse(self) -> float:
         """The training MSE, the unit of harm."""
-        return self.reference.geometry.training_mse
+        return self.reference.model.training_mse
+
+    @cached_property
+    def counts(self) -> RowCounts:
+        """The counts over all rows. These need no usable row."""
+        return self.summary.sums.counts or self.reference.encoder.no_rows()
+
+    @cached_property
+    def ranges(self) -> RangeSums:
+        """The sums over values outside training's range. These need no usable row."""
+        numerics = len(self.reference.space.low)
+        return self.summary.sums.ranges or RangeSums(
+            np.zeros(numerics, dtype=np.intp), np.zeros(numerics), 0.0, 0
+        )
+
+    @property
+    def extremes(self) -> Extremes:
+        """Each numeric's raw extremes."""
+        assert self.summary.sums.extremes is not None
+        return self.summary.sums.extremes
 
     @cached_property
     def moments(self) -> Moments:
         """The batch's moments."""
-        return mean_moments(self.summary.sums, self.rows, self.reference.geometry.layout)
+        assert self.summary.sums.moments is not None
+        return mean_moments(self.summary.sums.moments, self.rows, self.reference.space.layout)
 
     @cached_property
     def omega(self) -> Matrix:
         """Ω* over training's range, in coordinates where Ω̃ = I."""
-        return self.reference.geometry.whiten(self.moments.full)
+        return self.reference.space.whiten(self.moments.full)
 
-    def sum(self, name: str, *shape: int) -> NDArray[Any]:
-        """Return a sum that the summary leaves out when it is zero."""
-        found = self.summary.sums.get(name)
-        return np.zeros(shape, dtype=np.int64) if found is None else found
+    @cached_property
+    def eigenvalues(self) -> Vector:
+        """The eigenvalues of Ω̃⁺Ω*, largest first."""
+        return np.asarray(np.maximum(np.linalg.eigvalsh(self.omega)[::-1], 0))
+
+    @cached_property
+    def leverage(self) -> float:
+        """⟨Ω*, Ω̃⁺⟩, for training weights of mean 1."""
+        return finite(theory.leverage(None, self.omega))
+
+    @cached_property
+    def projection(self) -> Projection:
+        """The batch's projected error."""
+        assert self.summary.sums.errors is not None
+        return project(
+            self.reference.model,
+            self.noise,
+            self.summary.sums.errors,
+            batch=self.moments,
+            training=self.reference.moments,
+            autocorrelation=self.reference.profile.autocorrelation,
+            leverage=self.leverage,
+            chance=self.thresholds.chance,
+        )
+
+    @cached_property
+    def collapse(self) -> Collapse:
+        """The directions that training had and the batch lacks."""
+        training, single = self.reference.moments, self.reference.relations.single
+        return find_collapse(self.moments, training, self.extremes.constant, single)
+
+    def once(self, derive: Callable[["Evidence"], T]) -> T:
+        """Return ``derive(self)``, worked out once for a finding and the assessment's figures."""
+        if derive not in self._derived:
+            self._derived[derive] = derive(self)
+        return cast(T, self._derived[derive])
 
     def beyond_chance(
         self, count: float, rows: float, known: float, known_rows: float, *, tests: int = 1
@@ -58,4 +122,4 @@ class Evidence:
 
     def independent_rows(self, column: int) -> float:
         """Return how many independent values a design column has in this many rows."""
-        return chance.independent_rows(self.rows, self.reference.profile.persistence[column])
+        return chance.independent_rows(self.rows, self.reference.profile.autocorrelation[column])

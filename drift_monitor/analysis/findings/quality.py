@@ -7,17 +7,18 @@ import numpy as np
 from drift_monitor.analysis.assessment import ColumnQuality, Finding, Severity
 from drift_monitor.analysis.findings.evidence import Evidence
 from drift_monitor.analysis.wording import figure, listing, portion
+from drift_monitor.core.arrays import Indices
 
 _NAMES_SHOWN = 10
 
 
 def missing_values(evidence: Evidence) -> Iterator[Finding]:
     """Judge the share of rows with a null by how far it exceeds training's."""
-    affected, rows = int(evidence.sum("null_rows")), evidence.summary.rows
+    affected, rows = evidence.counts.null_rows, evidence.summary.rows
     if not affected:
         return
     profile, limits = evidence.reference.profile, evidence.thresholds
-    names, nulls = evidence.reference.features.input_names, evidence.sum("nulls")
+    names, nulls = evidence.reference.encoder.input_names, evidence.counts.nulls
 
     def excess(count: int, known: int, tests: int) -> float:
         real = evidence.beyond_chance(count, rows, known, profile.rows_read, tests=tests)
@@ -45,21 +46,21 @@ def missing_values(evidence: Evidence) -> Iterator[Finding]:
 
 def column_quality(evidence: Evidence) -> list[ColumnQuality]:
     """List the columns with nulls, unseen levels or values outside the training range."""
-    features = evidence.reference.features
+    encoder = evidence.reference.encoder
 
-    def counts(name: str, columns: list[str]) -> dict[str, int]:
-        values = evidence.sum(name, 0).tolist()
-        return {column: rows for column, rows in zip(columns, values, strict=False) if rows}
+    def counts(values: Indices, columns: list[str]) -> dict[str, int]:
+        return {name: rows for name, rows in zip(columns, values.tolist(), strict=False) if rows}
 
-    nulls, outside = counts("nulls", features.input_names), counts("outside", features.names)
-    unseen = counts("unseen", [column.name for column in features.schema.categorical])
+    nulls = counts(evidence.counts.nulls, encoder.input_names)
+    outside = counts(evidence.ranges.outside, encoder.names)
+    unseen = counts(evidence.counts.unseen, [column.name for column in encoder.schema.categorical])
     listed = [
         ColumnQuality(
             name,
             nulls.get(name, 0),
             outside.get(name, 0),
             unseen.get(name, 0),
-            list(evidence.summary.unseen.get(name, {}))[:_NAMES_SHOWN],
+            list(evidence.summary.sums.unseen.of(name))[:_NAMES_SHOWN],
         )
         for name in nulls | unseen | outside
     ]

@@ -7,10 +7,19 @@ from typing import Any
 
 from drift_monitor.analysis.adapters import Adapter, adapt, unwrap
 from drift_monitor.analysis.baseline import Baseline
-from drift_monitor.analysis.fit.passes import WEIGHTS, Training
-from drift_monitor.analysis.reference import Settings
-from drift_monitor.analysis.scan.encoding import PREDICTED, Features
+from drift_monitor.analysis.encoding import Encoder
+from drift_monitor.analysis.fit.passes import learn_baseline
+from drift_monitor.analysis.fit.training_table import MODEL_WEIGHTS, TrainingTable
+from drift_monitor.analysis.reference import FitOptions
 from drift_monitor.core.arrays import Vector
+from drift_monitor.core.families import GAUSSIAN
+from drift_monitor.core.predictors import (
+    MODEL_OUTPUT,
+    Coefficients,
+    ModelObject,
+    PredictionColumn,
+    Predictor,
+)
 from drift_monitor.errors import InputError
 from drift_monitor.tables import Column, Schema, Table, infer_schema, open_table
 
@@ -84,24 +93,23 @@ def fit(
             require=[name for name in (target, weights, prediction) if name is not None],
         )
 
-    settings = Settings(
+    options = FitOptions(
         target,
         covariance,
         cluster,
         None if lags is None else int(lags),
         weights,
-        prediction,
         rank_tolerance,
         coefficient_bound,
-        {},
     )
 
-    def learn(columns: Features, given: Mapping[str, Vector]) -> Baseline:
-        training = Training(table, columns, settings, given)
-        return Baseline(*training.run(cluster_adjust=cluster_adjust))
+    def learn(columns: Encoder, given: Mapping[str, Vector]) -> Baseline:
+        predictor = _predictor(columns.adapter, prediction)
+        training = TrainingTable(table, columns, options, predictor, given)
+        return Baseline(*learn_baseline(training, GAUSSIAN, cluster_adjust=cluster_adjust))
 
     if model is None:
-        return learn(Features(infer(features), adapter=Adapter(intercept=intercept)), {})
+        return learn(Encoder(infer(features), adapter=Adapter(intercept=intercept)), {})
 
     from drift_monitor.analysis.adapters import training_rows, vetting
 
@@ -114,14 +122,20 @@ def fit(
     if adapter.transform is not None:
         schema = _with_all_levels(table, schema, target)
     vetting.vet(adapter, train, table, schema, target)
-    columns = Features(schema, adapter.names, adapter)
+    columns = Encoder(schema, adapter.names, adapter)
     own = None if weights else training_rows.own_weights(model, adapter, table, target)
-    baseline = learn(columns, {} if own is None else {WEIGHTS: own})
+    baseline = learn(columns, {} if own is None else {MODEL_WEIGHTS: own})
     if adapter.predict is None:
         return baseline
     rows = baseline.reference.profile.rows_read
     held_out = training_rows.held_out_predictions(model, adapter, table, schema, target, rows)
-    return baseline if held_out is None else learn(columns, {PREDICTED: held_out})
+    return baseline if held_out is None else learn(columns, {MODEL_OUTPUT: held_out})
+
+
+def _predictor(adapter: Adapter, column: str | None) -> Predictor:
+    if adapter.predict is not None:
+        return ModelObject()
+    return Coefficients() if column is None else PredictionColumn(column)
 
 
 def _with_all_levels(table: Table, schema: Schema, target: str) -> Schema:

@@ -1,226 +1,232 @@
 """The two passes over training rows: one to solve, one to study the residuals."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
-from typing import Any, TypeVar
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from drift_monitor.analysis.fit.meat import Meat
-from drift_monitor.analysis.reference import Reference, Settings
-from drift_monitor.analysis.scan.encoding import PREDICTED, Encoded, Features, Usable
+from drift_monitor.analysis.encoding import Encoded, RowCounts, Usable
+from drift_monitor.analysis.fit.meat import Meat, Scores
+from drift_monitor.analysis.fit.training_table import TrainingTable
+from drift_monitor.analysis.reference import Reference
 from drift_monitor.analysis.wording import count
-from drift_monitor.core.arrays import Sums, Vector, merge
+from drift_monitor.core.additive import Additive
+from drift_monitor.core.arrays import Indices, Matrix
 from drift_monitor.core.design import profile
-from drift_monitor.core.design.geometry import Geometry, initial_geometry
 from drift_monitor.core.design.layout import slot_offsets
-from drift_monitor.core.design.moments import mean_moments, moment_sums
+from drift_monitor.core.design.moments import Moments, MomentSums, mean_moments, moment_sums
+from drift_monitor.core.design.precision import PrecisionCounts
+from drift_monitor.core.design.ranges import Extremes
 from drift_monitor.core.design.relations import Relations, training_relations
+from drift_monitor.core.families import Family
 from drift_monitor.core.linear import least_squares
-from drift_monitor.core.linear.least_squares import Factor, Solution
+from drift_monitor.core.linear.fit import LinearFit, first_pass_fit
+from drift_monitor.core.linear.least_squares import Factor
 from drift_monitor.core.linear.sandwich import SELF_FITTED
-from drift_monitor.core.noise.learning import fit_noise, sample_size
+from drift_monitor.core.metrics.catalogue import MetricSums, observe
+from drift_monitor.core.metrics.mse import MSE
+from drift_monitor.core.noise.from_training import fit_noise, sample_size
 from drift_monitor.core.noise.model import NoiseModel
-from drift_monitor.core.sampling import Reservoir, uniform
+from drift_monitor.core.predictors import DeployedModel
+from drift_monitor.core.sampling import Candidates, Reservoir, uniform
 from drift_monitor.errors import InputError
-from drift_monitor.tables import Block, Table
+from drift_monitor.tables import Block
 
-T = TypeVar("T")
-
-_BLOCK_ROWS = 4096
-#: The key of a fitted model's own weights among a block's extra numbers.
-WEIGHTS = "\0weights"
+# With more rows left out than used, the fit would describe other rows than the model saw.
+_LEAST_USED_SHARE = 0.5
+_COLUMNS_NAMED = 5
 
 
-class Training:
-    """Learns a baseline from a table that can be read twice.
+@dataclass(frozen=True)
+class _FirstPass(Additive):
+    counts: RowCounts
+    #: The rows without a value, for each of the training table's ``numbers``.
+    absent: Indices
+    #: The usable rows in each slot of the user's categoricals.
+    level_rows: Indices
+    extremes: Extremes
+    precision: PrecisionCounts
+    factor: Factor | None
 
-    ``given`` may hold, under WEIGHTS and PREDICTED, a value for each of the table's rows.
-    """
 
-    def __init__(
-        self, table: Table, features: Features, settings: Settings, given: Mapping[str, Vector]
-    ) -> None:
-        self._table, self._features, self._settings = table, features, settings
-        self._given = given
-        self._weighting = WEIGHTS if WEIGHTS in given else settings.weights
-        self._predicts = features.adapter.predict is not None
-        self._prediction = PREDICTED if self._predicts else settings.prediction
-        named = (settings.target, settings.weights, settings.prediction)
-        self._numbers = list(dict.fromkeys(name for name in named if name is not None))
+@dataclass(frozen=True)
+class _SecondPass(Additive):
+    moments: MomentSums
+    steps: profile.StepSums
+    #: The size of each relation's residual.
+    slack: Extremes
+    #: The predictor's errors, each as if its row had been left out of the fit.
+    metrics: MetricSums
+    self_fitted: int
+    #: Only for a fit that is to be refined.
+    gradient: NDArray[np.longdouble] | None
 
-    def run(self, *, cluster_adjust: bool) -> tuple[Reference, NoiseModel]:
-        """Return the fixed part of the baseline, and its first noise model."""
-        solution, seen = self._solve()
-        geometry = initial_geometry(
-            solution, int(seen["rows_used"]), seen, held_out=self._prediction is not None
-        )
-        relations = training_relations(solution, seen)
-        meat = Meat(self._settings, geometry)
-        sample = Reservoir(sample_size(len(geometry.coefficients)))
-        sums, moments = self._study(geometry, relations, meat, sample)
 
-        training = mean_moments(moments, geometry.n, geometry.layout)
-        # Only when every row fits itself is nothing left to leave out.
-        loo = sums["squared_error"] / sums["judged"] if sums["judged"] else geometry.sigma2
-        if "gradient" in sums:
-            geometry = geometry.refined(sums["gradient"])
-        geometry = replace(
-            geometry,
-            meat=meat.finish(sums, cluster_adjust=cluster_adjust),
-            shares=training.mean,
-            training_mse=max(float(loo), solution.resolution),
-        )
-        _, numeric, codes, residuals, weights = sample.draw()
-        by_input = np.split(seen["input_levels"], slot_offsets(self._features.input_levels)[1:])
-        facts = profile.Profile(
-            rows_read=int(seen["rows"]),
-            null_rows=int(seen["null_rows"]),
-            nulls=seen["nulls"],
-            unseen_expected=np.array([np.sum(counts == 1) for counts in by_input[:-1]], dtype=int),
-            self_fitted=int(sums["self_fitted"]),
-            persistence=profile.persistence(sums, training),
-            modal=profile.modal_shares(numeric, training),
-            magnitudes=profile.magnitude_grid(numeric, geometry.layout),
-            input_logs=seen.get("input_logs", np.zeros((3, 0))),
-        )
-        settings = replace(self._settings, dropped=self._dropped(seen), lags=meat.lags)
-        relations = replace(relations, slack=relations.slack + sums["highest"])
-        reference = Reference(self._features, settings, geometry, relations, facts, moments)
-        return reference, fit_noise(geometry, geometry.rows(numeric, codes), residuals, weights)
+def learn_baseline(
+    training: TrainingTable, family: Family, *, cluster_adjust: bool
+) -> tuple[Reference, NoiseModel]:
+    """Return the fixed part of a baseline, and its first noise model."""
+    encoder, first = training.encoder, _first_pass(training, family)
+    assert first.factor is not None
+    single, constant = first.precision.single, first.extremes.constant
+    solution = least_squares.solve(
+        first.factor,
+        levels=encoder.levels,
+        intercept=encoder.adapter.intercept,
+        extremes=first.extremes,
+        single=single,
+        tolerance=training.options.rank_tolerance,
+        deployed=encoder.adapter.coefficients,
+    )
+    fit = first_pass_fit(solution, family, first.counts.used, first.extremes)
+    relations = training_relations(fit.space, solution.root, single=single, constant=constant)
+    meat, sample = Meat(training.options, fit), Reservoir(sample_size(fit.space.width))
+    second = _second_pass(training, fit, relations, meat, sample)
 
-    def _blocks(self, work: Callable[[Usable, Encoded, Block], T], *keys: str) -> Iterator[T]:
-        features = self._features
+    moments = mean_moments(second.moments, fit.space.n, fit.space.layout)
+    if second.gradient is not None:
+        fit = fit.refined(second.gradient.astype(np.float64))
+    space = replace(fit.space, shares=moments.mean)
+    fit = replace(fit, space=space, meat=meat.finish(cluster_adjust=cluster_adjust))
+    metrics = second.metrics.realised()
+    # The MSE is every projection's unit, so it must exist when each row fits itself, and not be 0.
+    metrics[MSE.name] = max(metrics.get(MSE.name, fit.sigma2), solution.resolution)
+    _, numeric, codes, residuals, weights = sample.draw()
+    reference = Reference(
+        encoder=encoder,
+        options=replace(training.options, lags=meat.lags),
+        model=DeployedModel(training.predictor, fit, metrics),
+        relations=replace(relations, slack=relations.slack + second.slack.highest),
+        profile=_profile(training, first, second, moments, numeric),
+        sums=second.moments,
+        dropped=_dropped(training, first),
+    )
+    return reference, fit_noise(reference.model, fit.rows(numeric, codes), residuals, weights)
 
-        def clean(encoded: Encoded, block: Block) -> T:
-            encoded.numbers.update({k: v[encoded.positions] for k, v in self._given.items()})
-            if self._weighting is not None:
-                self._check_weights(encoded, self._weighting)
-            return work(features.usable(self._table, encoded), encoded, block)
 
-        # Blocks much taller than wide keep the merging of factors a small part of the work.
-        width = len(features.labels)
-        rows = max(_BLOCK_ROWS, min(8 * width, 2**25 // width))
-        return features.map(
-            self._table, clean, numbers=self._numbers, keys=keys, rows=rows, predict=self._predicts
-        )
+def _first_pass(training: TrainingTable, family: Family) -> _FirstPass:
+    """Factor the family's first least squares step, or raise if too few rows can be used."""
+    encoder = training.encoder
+    offsets = slot_offsets(encoder.input_levels)
 
-    def _check_weights(self, encoded: Encoded, name: str) -> None:
-        weights = encoded.numbers[name]
-        if np.any(weights < 0):
-            row = encoded.positions[np.argmax(weights < 0)] + 1
-            raise InputError(
-                f"{self._table.name}: the weight in column {name!r}, row {row:,}, is negative. "
-                "Weights are precisions."
+    def work(usable: Usable, encoded: Encoded, _: Block) -> _FirstPass:
+        rows, factor = usable.rows, None
+        if len(usable):
+            y = rows.numbers[training.options.target]
+            z, working_weights = family.working(y, family.starting_mean(y))
+            weights, intercept = training.weights(rows) * working_weights, encoder.adapter.intercept
+            factor = least_squares.factor_rows(
+                rows.numeric, rows.codes, z, weights, encoder.levels, intercept=intercept
             )
-        encoded.numbers[name] = np.where(weights == 0, np.nan, weights)  # Such a row is dropped.
-
-    def _weights(self, rows: Encoded) -> Vector:
-        name = self._weighting
-        return np.ones(len(rows.positions)) if name is None else rows.numbers[name]
-
-    def _solve(self) -> tuple[Solution, Sums]:
-        features, adapter = self._features, self._features.adapter
-        offsets = slot_offsets(features.input_levels)
-
-        def work(usable: Usable, encoded: Encoded, _: Block) -> tuple[Sums, Factor | None]:
-            rows = usable.rows
-            absent = [np.sum(~np.isfinite(encoded.numbers[name])) for name in self._numbers]
-            slots = (rows.input_codes + offsets[:-1])[rows.input_codes >= 0]
-            sums = usable.quality | {
-                "absent": np.array(absent),
-                "input_levels": np.bincount(slots, minlength=offsets[-1]),
-                "lowest": usable.lowest,
-                "highest": usable.highest,
-                "precision": np.array(least_squares.precision_counts(rows.numeric)),
-            }
-            if not len(usable):
-                return sums, None
-            y, weights = rows.numbers[self._settings.target], self._weights(rows)
-            return sums, least_squares.factor_rows(
-                rows.numeric, rows.codes, y, weights, features.levels, intercept=adapter.intercept
-            )
-
-        seen: Sums = {}
-        factor = None
-        for sums, part in self._blocks(work):
-            seen = merge(seen, sums)
-            if part is not None:
-                factor = part if factor is None else factor + part
-        if factor is None or 2 * factor.rows < seen["rows"] or factor.rows < 2:
-            raise self._too_few(seen)
-        seen["single"] = (seen["precision"][0] == 0) & (seen["precision"][1] > 0)
-        return least_squares.solve(
-            factor,
-            levels=features.levels,
-            intercept=adapter.intercept,
-            lowest=seen["lowest"],
-            highest=seen["highest"],
-            single=seen["single"],
-            tolerance=self._settings.rank_tolerance,
-            deployed=adapter.coefficients,
-        ), seen
-
-    def _dropped(self, seen: Sums) -> dict[str, int]:
-        counts = Counter(dict(zip(self._features.input_names, seen["nulls"].tolist(), strict=True)))
-        counts |= Counter(dict(zip(self._numbers, seen["absent"].tolist(), strict=True)))
-        return dict(counts.most_common()) if seen["rows_used"] < seen["rows"] else {}
-
-    def _too_few(self, seen: Sums) -> InputError:
-        name, read, used = self._table.name, int(seen.get("rows", 0)), int(seen.get("rows_used", 0))
-        if used == read:
-            return InputError(f"{name} has {count(read, 'data row')}. A fit needs at least 2.")
-        worst = ", ".join(f"{c!r} in {n:,}" for c, n in list(self._dropped(seen).items())[:5])
-        return InputError(
-            f"{name}: {read - used:,} of {read:,} rows have a missing or infinite value ({worst}). "
-            "Fill those values, or leave the columns out of the features."
+        slots = (rows.input_codes + offsets[:-1])[rows.input_codes >= 0]
+        return _FirstPass(
+            counts=usable.counts,
+            absent=np.array([np.sum(~np.isfinite(encoded.numbers[n])) for n in training.numbers]),
+            level_rows=np.bincount(slots, minlength=offsets[-1]),
+            extremes=usable.extremes,
+            precision=PrecisionCounts.of(rows.numeric),
+            factor=factor,
         )
 
-    def _study(
-        self, geometry: Geometry, relations: Relations, meat: Meat, sample: Reservoir
-    ) -> tuple[Sums, Sums]:
-        settings, layout = self._settings, geometry.layout
-        refine = geometry.probes.size > 0 and self._features.adapter.coefficients is None
+    blocks = training.map(work)
+    if (start := next(blocks, None)) is None:
+        raise _too_short(training, 0)
+    sums: _FirstPass = reduce(add, blocks, start)
+    read, used = sums.counts.read, sums.counts.used
+    if used >= max(_LEAST_USED_SHARE * read, 2):
+        return sums
+    if used == read:
+        raise _too_short(training, read)
+    worst = list(_dropped(training, sums).items())[:_COLUMNS_NAMED]
+    raise InputError(
+        f"{training.table.name}: {read - used:,} of {read:,} rows have a missing or infinite value "
+        f"({', '.join(f'{column!r} in {rows:,}' for column, rows in worst)}). "
+        "Fill those values, or leave the columns out of the features."
+    )
 
-        def work(usable: Usable, _: Encoded, block: Block) -> tuple[Any, ...] | None:
-            if not len(usable):
-                return None
-            raw = usable.rows
-            slack = np.abs(relations.residuals(raw.numeric, raw.codes)).max(axis=0)
-            exact = raw.numeric.astype(np.longdouble) if refine else None
-            rows = geometry.rows(layout.standardise(raw.numeric), raw.codes)
-            y, weights = raw.numbers[settings.target], self._weights(raw) / geometry.mean_weight
-            residuals, hat = y - rows.prediction, weights * rows.leverage
-            judged = hat < 1 - SELF_FITTED
-            if self._prediction is None:
-                errors, left_out = residuals, residuals[judged] / (1 - hat[judged])
-            else:
-                errors = left_out = y - raw.numbers[self._prediction]
-            sums, scores = meat.block(rows.whitened, residuals, hat, weights)
-            sums |= profile.step_sums(rows.numeric, rows.codes) | {
-                "highest": slack,
-                "squared_error": np.array(left_out @ left_out),
-                "judged": np.array(len(left_out)),
-                "self_fitted": np.sum(~judged),
-            }
-            if exact is not None:
-                sums["gradient"] = least_squares.gradient(
-                    layout, exact, raw.codes, weights * residuals
-                )
-            priority = 1 / uniform(raw.positions)
-            kept = sample.offer(
-                priority, np.ones(len(y)), rows.numeric, rows.codes, errors, weights
-            )
-            keys = [key.take(raw.positions - block.start) for key in block.keys.values()]
-            return sums, moment_sums(rows.numeric, rows.codes, layout.levels), kept, scores, keys
 
-        totals: Sums = {}
-        moments: Sums = {}
-        for result in self._blocks(work, *([settings.cluster] if settings.cluster else [])):
-            if result is not None:
-                sums, block_moments, kept, scores, keys = result
-                totals, moments = merge(totals, sums), merge(moments, block_moments)
-                sample.add(kept)
-                meat.add(scores, *keys)
-        return totals, moments
+def _too_short(training: TrainingTable, rows: int) -> InputError:
+    return InputError(
+        f"{training.table.name} has {count(rows, 'data row')}. A fit needs at least 2."
+    )
+
+
+def _dropped(training: TrainingTable, first: _FirstPass) -> dict[str, int]:
+    rows, names = first.counts, training.encoder.input_names
+    counts = Counter(dict(zip(names, rows.nulls.tolist(), strict=True)))
+    counts |= Counter(dict(zip(training.numbers, first.absent.tolist(), strict=True)))
+    return dict(counts.most_common()) if rows.used < rows.read else {}
+
+
+def _second_pass(
+    training: TrainingTable, fit: LinearFit, relations: Relations, meat: Meat, sample: Reservoir
+) -> _SecondPass:
+    """Feed the linear fit's residuals to ``meat``, and the predictor's to ``sample``."""
+    options, predictor, family = training.options, training.predictor, fit.family
+    layout = fit.space.layout
+    refine = fit.space.probes.size > 0 and training.encoder.adapter.coefficients is None
+
+    def work(
+        usable: Usable, _: Encoded, block: Block
+    ) -> tuple[_SecondPass, Candidates, Scores, list[Any]] | None:
+        if not len(usable):
+            return None
+        raw = usable.rows
+        slack = Extremes.of(np.abs(relations.residuals(raw.numeric, raw.codes)))
+        exact = raw.numeric.astype(np.longdouble) if refine else None
+        rows = fit.rows(layout.standardise(raw.numeric), raw.codes)
+        y, weights = raw.numbers[options.target], training.weights(raw) / fit.space.mean_weight
+        residuals, hat = family.residuals(y, rows.mean), weights * rows.leverage
+        errors = family.residuals(y, predictor.predict(rows, raw.numbers))
+        own = predictor.hat(rows, weights)
+        judged = own < 1 - SELF_FITTED
+        gradient = None
+        if exact is not None:
+            gradient = least_squares.gradient(layout, exact, raw.codes, weights * residuals)
+        sums = _SecondPass(
+            moments=moment_sums(rows.numeric, rows.codes, layout.levels),
+            steps=profile.step_sums(rows.numeric, rows.codes),
+            slack=slack,
+            metrics=observe(family, y[judged], errors[judged] / (1 - own[judged])),
+            self_fitted=int(np.sum(~(hat < 1 - SELF_FITTED))),
+            gradient=gradient,
+        )
+        priority = 1 / uniform(raw.positions)
+        kept = sample.offer(priority, np.ones(len(y)), rows.numeric, rows.codes, errors, weights)
+        keys = [key.take(raw.positions - block.start) for key in block.keys.values()]
+        return sums, kept, meat.block(rows.whitened, residuals, hat, weights), keys
+
+    total: _SecondPass | None = None
+    blocks = training.map(work, *([options.cluster] if options.cluster else []))
+    for sums, kept, scores, keys in filter(None, blocks):
+        total = sums if total is None else total + sums
+        sample.add(kept)
+        meat.add(scores, *keys)
+    assert total is not None
+    return total
+
+
+def _profile(
+    training: TrainingTable,
+    first: _FirstPass,
+    second: _SecondPass,
+    moments: Moments,
+    sample: Matrix,
+) -> profile.Profile:
+    counts = first.counts
+    by_input = np.split(first.level_rows, slot_offsets(training.encoder.input_levels)[1:])
+    return profile.Profile(
+        rows_read=counts.read,
+        null_rows=counts.null_rows,
+        nulls=counts.nulls,
+        unseen_expected=np.array([np.sum(rows == 1) for rows in by_input[:-1]], dtype=int),
+        self_fitted=second.self_fitted,
+        autocorrelation=profile.autocorrelation(second.steps, moments),
+        modal=profile.modal_shares(sample, moments),
+        magnitudes=profile.magnitude_grid(sample, moments.layout),
+        input_logs=np.zeros((3, 0)) if counts.input_logs is None else counts.input_logs,
+    )

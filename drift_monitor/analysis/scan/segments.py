@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from drift_monitor.analysis.assessment import LEVELS, Assessment, Thresholds
+from drift_monitor.analysis.batch_sums import UnseenLevels
+from drift_monitor.analysis.codecs.summaries import decode_segments, encode_segments
+from drift_monitor.analysis.encoding import Encoded
 from drift_monitor.analysis.reference import Reference
-from drift_monitor.analysis.scan.encoding import Encoded
 from drift_monitor.analysis.scan.summarize import Scan, Scanned
-from drift_monitor.analysis.scan.summary import Summary, Unseen
-from drift_monitor.core.arrays import Sums
+from drift_monitor.analysis.scan.summary import Summary
 from drift_monitor.core.noise.model import NoiseModel
 from drift_monitor.errors import InputError
-from drift_monitor.plumbing.archive import Format, prefixed, section
 from drift_monitor.tables import Block, Table
 
 MAX_SEGMENTS = 200
@@ -25,7 +25,7 @@ MAX_SEGMENTS = 200
 MISSING, OTHER = "(missing)", "(other)"
 
 # Each segment costs a fixed amount per block, so blocks are larger than a plain check's.
-_BLOCK_CELLS = 3_000_000
+_BLOCK_CELLS, _FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 3_000_000, 2048, 2**17
 
 
 @dataclass(frozen=True)
@@ -81,24 +81,18 @@ class Segments:
 
     def to_bytes(self) -> bytes:
         """Return the summaries as one checksummed archive."""
-        metas = []
-        arrays: Sums = {}
-        for index, summary in enumerate([self.total, *self.parts.values()]):
-            meta, sums = summary.to_parts()
-            metas.append(meta)
-            arrays |= prefixed(str(index), sums)
-        head = {"by": self.by, "limit": self.limit, "names": list(self.parts), "summaries": metas}
-        return Format("set of segments").pack(head, arrays)
+        parts = {name: (part.geometry_id, part.sums) for name, part in self.parts.items()}
+        return encode_segments(
+            self.by, self.limit, (self.total.geometry_id, self.total.sums), parts
+        )
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Segments:
         """Invert :meth:`to_bytes`."""
-        head, arrays = Format("set of segments").unpack(data)
-        total, *parts = (
-            Summary.from_parts(meta, section(str(index), arrays))
-            for index, meta in enumerate(head["summaries"])
+        by, limit, total, parts = decode_segments(data)
+        return cls(
+            by, limit, Summary(*total), {name: Summary(*part) for name, part in parts.items()}
         )
-        return cls(head["by"], head["limit"], total, dict(zip(head["names"], parts, strict=True)))
 
 
 def _admit(value: str, known: dict[str, Any], limit: int) -> str:
@@ -114,16 +108,16 @@ def summarize(
     whole = Scan(reference, table)
     scans: dict[str, Scan] = {}
 
-    def work(encoded: Encoded, block: Block) -> tuple[Encoded, Any, Scanned, Unseen]:
+    def work(encoded: Encoded, block: Block) -> tuple[Encoded, Any, Scanned, UnseenLevels]:
         key = block.keys[by]
         values = np.asarray(key.indices.fill_null(len(key.dictionary)))
         order = np.argsort(values, kind="stable")
         groups = (values[order], [*key.dictionary.to_pylist(), MISSING])
-        return encoded.take(order), groups, whole.block(encoded), block.unseen
+        return encoded.take(order), groups, whole.block(encoded), UnseenLevels(block.unseen)
 
-    rows = max(_BLOCK_CELLS // len(reference.features.names), 2048)
-    for encoded, (values, names), scanned, unseen in reference.features.map(
-        table, work, keys=[by], rows=min(rows, 2**17)
+    rows = max(_BLOCK_CELLS // len(reference.encoder.names), _FEWEST_BLOCK_ROWS)
+    for encoded, (values, names), scanned, unseen in reference.encoder.map(
+        table, work, keys=[by], rows=min(rows, _MOST_BLOCK_ROWS)
     ):
         whole.add(scanned, unseen)
         found, starts = np.unique(values, return_index=True)
@@ -136,6 +130,6 @@ def summarize(
             members.setdefault(name, []).append(group)
         for name, groups in members.items():
             part = encoded.take(np.concatenate([np.arange(starts[g], ends[g]) for g in groups]))
-            scans[name].add(scans[name].block(part), {})
+            scans[name].add(scans[name].block(part))
     parts = {name: scan.summary(noise, geometry_id) for name, scan in scans.items()}
     return Segments(by, limit, whole.summary(noise, geometry_id), parts)

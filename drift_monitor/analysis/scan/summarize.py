@@ -1,33 +1,36 @@
 """The one pass over production rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from drift_monitor.analysis.batch_sums import BatchSums, NoiseVersions, UnseenLevels
+from drift_monitor.analysis.encoding import Encoded, Usable
 from drift_monitor.analysis.reference import Reference
-from drift_monitor.analysis.scan.encoding import Encoded, Usable
-from drift_monitor.analysis.scan.summary import Summary, Unseen, merge_unseen
-from drift_monitor.core.arrays import Sums, merge
+from drift_monitor.analysis.scan.summary import Summary
 from drift_monitor.core.design.moments import moment_sums
 from drift_monitor.core.design.ranges import range_sums
 from drift_monitor.core.noise.model import NoiseModel
-from drift_monitor.core.noise.projection import sampling_error, score_sample
+from drift_monitor.core.noise.scoring import score_sample
 from drift_monitor.core.sampling import Candidates, Reservoir, uniform
-from drift_monitor.plumbing.archive import prefixed
 from drift_monitor.plumbing.parallel import one_blas_thread
 from drift_monitor.tables import Block, Table
 
-#: The noise model scores this many rows, and more only if their sampling error is too large.
+#: The noise model scores this many rows, and more only if their sampling error is above the second
+#: figure. That is small beside the narrowest interval, and scoring stays a small part of a check.
 SAMPLE_ROWS = 4096
 SAMPLING_ERROR = 0.015
-_RESERVE_CELLS = 1_000_000
+# The rows that are held in case more are needed: 8 MB at most, and eight times the first sample.
+_RESERVE_CELLS, _RESERVE_ROWS = 1_000_000, 8 * SAMPLE_ROWS
+# A larger sample is this much larger than the error calls for, so that one more round will do.
+_HEADROOM = 1.5
 
 
 @dataclass(frozen=True)
 class Scanned:
     """What one block adds: sums over all its rows, and rows for the noise model's sample."""
 
-    sums: Sums
+    sums: BatchSums
     candidates: Candidates | None
 
 
@@ -36,10 +39,9 @@ class Scan:
 
     def __init__(self, reference: Reference, table: Table, *, reserve: bool = True) -> None:
         self._reference, self._table = reference, table
-        spare = min(_RESERVE_CELLS // len(reference.features.names), 8 * SAMPLE_ROWS)
+        spare = min(_RESERVE_CELLS // len(reference.encoder.names), _RESERVE_ROWS)
         self._sample = Reservoir(max(SAMPLE_ROWS, spare if reserve else 0))
-        self._sums: Sums = {}
-        self._unseen: Unseen = {}
+        self._sums = BatchSums()
 
     def block(self, encoded: Encoded) -> Scanned:
         """Sum one block. Its numerics are overwritten."""
@@ -48,60 +50,55 @@ class Scan:
     def usable(self, encoded: Encoded) -> Usable:
         """Return the rows of a block that can be summed."""
         reference = self._reference
-        return reference.features.usable(self._table, encoded, reference.geometry.layout.scale)
+        return reference.encoder.usable(self._table, encoded, reference.space.layout.scale)
 
     def sum(self, usable: Usable) -> Scanned:
         """Sum a block's usable rows. Their numerics are overwritten."""
-        reference, geometry = self._reference, self._reference.geometry
-        layout = geometry.layout
         if not len(usable):
-            return Scanned(usable.quality, None)
-        rows = usable.rows
-        sums = usable.quality | {"lowest": usable.lowest, "highest": usable.highest}
-
-        breaks = reference.breaks(rows)
-        if breaks.any():
-            breaks = breaks[breaks.any(axis=1)]
-            groups = reference.relations.groups
-            sums["broken"] = np.array([np.count_nonzero(breaks[:, g].any(axis=1)) for g in groups])
-            sums["broken_rows"], sums["breaks"] = np.array(len(breaks)), breaks.T @ breaks
-
+            return Scanned(BatchSums(usable.counts), None)
+        reference, rows, extremes = self._reference, usable.rows, usable.extremes
+        space, layout = reference.space, reference.space.layout
+        breaks = reference.relations.break_sums(reference.breaks(rows))  # These need raw values.
         dense = numeric = layout.standardise(rows.numeric)
-        if geometry.probes.size:
-            dense = np.vstack([numeric.T, layout.apply(geometry.probes, numeric, rows.codes).T]).T
-        sums |= moment_sums(dense, rows.codes, layout.levels)
-        sums |= range_sums(geometry, numeric, usable.lowest, usable.highest)
+        if space.probes.size:
+            dense = np.vstack([numeric.T, layout.apply(space.probes, numeric, rows.codes).T]).T
+        slopes, mse = reference.linear.slopes, reference.model.training_mse
+        sums = BatchSums(
+            counts=usable.counts,
+            extremes=extremes,
+            breaks=breaks,
+            moments=moment_sums(dense, rows.codes, layout.levels),
+            ranges=range_sums(space, numeric, extremes, slopes=slopes, mse=mse),
+        )
 
         # Leverage if the columns were uncorrelated, which is all that sampling needs.
         distance = np.einsum("ij,ij->i", dense, dense)
-        for shares, codes in zip(geometry.level_shares, rows.codes.T, strict=True):
-            distance += (1 / np.maximum(np.append(shares, 0), 1 / geometry.n))[codes]
+        for shares, codes in zip(space.level_shares, rows.codes.T, strict=True):
+            distance += (1 / np.maximum(np.append(shares, 0), 1 / space.n))[codes]
         importance = 1 + distance / (dense.shape[1] + layout.levels.sum())
         priority = importance / uniform(rows.positions)
         return Scanned(sums, self._sample.offer(priority, importance, numeric, rows.codes))
 
-    def add(self, scanned: Scanned, unseen: Unseen) -> None:
+    def add(self, scanned: Scanned, unseen: UnseenLevels | None = None) -> None:
         """Take the next block's result, and the names of its unseen levels."""
-        self._sums = merge(self._sums, scanned.sums)
-        if unseen:
-            self._unseen = merge_unseen(self._unseen, unseen)
+        self._sums += replace(scanned.sums, unseen=unseen) if unseen else scanned.sums
         if scanned.candidates is not None:
             self._sample.add(scanned.candidates)
 
     def summary(self, noise: NoiseModel, geometry_id: str) -> Summary:
         """Score the sample, and return the summary of all the rows."""
-        geometry, sums = self._reference.geometry, self._sums
-        used, size = int(sums.get("rows_used", 0)), SAMPLE_ROWS
+        model, counts = self._reference.model, self._sums.counts
+        used, size, errors = counts.used if counts else 0, SAMPLE_ROWS, None
         while used:
             weights, numeric, codes = self._sample.draw(size)
             weights = weights * (used / weights.sum())
-            scored = score_sample(noise, geometry.rows(numeric, codes), weights)
-            sums = self._sums | prefixed("noise", scored)
-            shortfall = sampling_error(scored) / SAMPLING_ERROR
+            errors = score_sample(model, noise, model.linear.rows(numeric, codes), weights)
+            shortfall = errors.sampling_error / SAMPLING_ERROR
             if shortfall <= 1 or size >= min(used, self._sample.size):
                 break
-            size = int(min(1.5 * size * shortfall**2, self._sample.size))
-        return Summary(geometry_id, sums, self._unseen, (noise.version,))
+            size = int(min(_HEADROOM * size * shortfall**2, self._sample.size))
+        versions = NoiseVersions(noise.version, noise.version)
+        return Summary(geometry_id, replace(self._sums, errors=errors, noise_versions=versions))
 
 
 @one_blas_thread()
@@ -109,9 +106,9 @@ def summarize(reference: Reference, noise: NoiseModel, geometry_id: str, table: 
     """Summarise a table in one pass, on all cores."""
     scan = Scan(reference, table)
 
-    def work(encoded: Encoded, block: Block) -> tuple[Scanned, Unseen]:
-        return scan.block(encoded), block.unseen
+    def work(encoded: Encoded, block: Block) -> tuple[Scanned, UnseenLevels]:
+        return scan.block(encoded), UnseenLevels(block.unseen)
 
-    for scanned, unseen in reference.features.map(table, work):
+    for scanned, unseen in reference.encoder.map(table, work):
         scan.add(scanned, unseen)
     return scan.summary(noise, geometry_id)

@@ -2,65 +2,39 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from drift_monitor.core.arrays import Sums, merge
+from drift_monitor.analysis.batch_sums import BatchSums
+from drift_monitor.analysis.codecs.summaries import decode_summary, encode_summary, fingerprint_of
 from drift_monitor.errors import InputError
-from drift_monitor.plumbing.archive import Format, checksum
-from drift_monitor.tables import MAX_UNSEEN_NAMES
-
-#: Per categorical column, the commonest levels that training lacks, and their rows.
-Unseen = dict[str, dict[str, int]]
-
-
-def merge_unseen(first: Unseen, second: Unseen) -> Unseen:
-    """Add the counts, and keep only each column's commonest names."""
-    merged = {}
-    for column in sorted(first.keys() | second.keys()):
-        counts = Counter(first.get(column, {})) + Counter(second.get(column, {}))
-        ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
-        merged[column] = dict(ranked[:MAX_UNSEEN_NAMES])
-    return merged
 
 
 @dataclass(frozen=True, eq=False)
 class Summary:
     """All that a baseline needs to know about some rows. Its size does not depend on how many.
 
-    Summaries of one geometry add: ``a + b`` is the summary of both sets of rows. The sums under
-    "noise/" stay as they were scored; ``noise_versions`` says by which noise models.
+    Summaries of one geometry add: ``a + b`` is the summary of both sets of rows.
     """
 
     geometry_id: str
-    sums: Sums
-    unseen: Unseen
-    noise_versions: tuple[int, ...]
+    sums: BatchSums
 
     @property
     def rows(self) -> int:
         """The number of rows read."""
-        return int(self.sums.get("rows", 0))
+        return self.sums.counts.read if self.sums.counts else 0
 
     @property
     def rows_used(self) -> int:
         """The number of rows that entered Ω*."""
-        return int(self.sums.get("rows_used", 0))
+        return self.sums.counts.used if self.sums.counts else 0
 
     def __add__(self, other: Summary) -> Summary:
         if not isinstance(other, Summary):
             return NotImplemented
         self.require(other.geometry_id)
-        versions = sorted({*self.noise_versions, *other.noise_versions})
-        return Summary(
-            self.geometry_id,
-            merge(self.sums, other.sums),
-            merge_unseen(self.unseen, other.unseen),
-            tuple(sorted({*versions[:1], *versions[-1:]})),  # The oldest and the newest.
-        )
+        return Summary(self.geometry_id, self.sums + other.sums)
 
     def __radd__(self, other: Any) -> Summary:
         return self if other == 0 else NotImplemented  # So that the built-in sum works.
@@ -78,35 +52,13 @@ class Summary:
 
     def fingerprint(self) -> str:
         """Hash what the rows' order does not change. Monitors store this, so it is fixed."""
-        exact, size = {}, 0.0
-        for name, array in self.sums.items():
-            if name.startswith("noise/"):
-                continue
-            if array.dtype.kind != "f" or name in ("lowest", "highest"):
-                exact[name] = array + 0  # Adding turns −0.0 into 0.0.
-            else:
-                size += float(np.abs(array).ravel() @ np.linspace(1, 2, array.size))
-        return checksum({"size": f"{size:.8e}"}, exact)[:32]
-
-    def to_parts(self) -> tuple[dict[str, Any], Sums]:
-        """Return JSON values and arrays, for an archive."""
-        meta = {
-            "geometry_id": self.geometry_id,
-            "unseen": self.unseen,
-            "noise_versions": self.noise_versions,
-        }
-        return meta, self.sums
-
-    @classmethod
-    def from_parts(cls, meta: dict[str, Any], arrays: Sums) -> Summary:
-        """Invert :meth:`to_parts`."""
-        return cls(meta["geometry_id"], arrays, meta["unseen"], tuple(meta["noise_versions"]))
+        return fingerprint_of(self.sums)
 
     def to_bytes(self) -> bytes:
         """Return the summary as a checksummed archive."""
-        return Format("summary").pack(*self.to_parts())
+        return encode_summary(self.geometry_id, self.sums)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Summary:
         """Invert :meth:`to_bytes`."""
-        return cls.from_parts(*Format("summary").unpack(data))
+        return cls(*decode_summary(data))

@@ -8,7 +8,7 @@ from datetime import date
 from pathlib import Path
 
 import drift_monitor as dm
-from drift_monitor.analysis.labels.review import LabelReview
+from drift_monitor.analysis.baseline import LabelReview
 from drift_monitor.cli.demo.files import FEATURES, FIRST_DAY, TARGET, Week
 from drift_monitor.monitor import IngestResult, LabelResult
 from drift_monitor.report.export import is_report, write_page

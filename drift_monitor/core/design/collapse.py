@@ -6,13 +6,22 @@ import numpy as np
 
 from drift_monitor.core.arrays import Indices, Mask, Matrix
 from drift_monitor.core.design.moments import Moments
+from drift_monitor.core.design.precision import EPSILON, EPSILON32
 from drift_monitor.core.design.relations import sparse_relations
-from drift_monitor.core.linear.least_squares import EPSILON, EPSILON32
 
 # A direction is gone when its spread in the batch is under the first figure, on columns of unit
 # scale. It counts as lost only if its spread in training was over the second.
 _GONE = 1e-5
 _PRESENT = 1e-3
+# Centring a Gram matrix costs about this many ε of a squared size, and so leaves a spread of
+# 6e-8 of the size. A column under the next round figure is flat, and relations found from the
+# matrix are good to ten times that.
+_CENTRING_ULPS, _FLAT, _RESOLUTION = 16, 1e-7, 1e-6
+# A spread in training must also be this many times float32's rounding, to be more than rounding.
+_OVER_ROUNDING = 10
+# Few rows obey some relation by their number alone. Relations are sought only in a batch with
+# this many rows for each column, and some to spare. More would be safer, and blind for longer.
+_ROWS_PER_COLUMN, _SPARE_ROWS = 2, 10
 
 
 @dataclass(frozen=True)
@@ -38,13 +47,13 @@ def find_collapse(batch: Moments, training: Moments, stuck: Mask, single: Mask) 
     for slots in layout.slots:
         free[slots.start + np.argmax(batch.mean[slots.start : slots.stop + 1])] = False
     size = np.sqrt(np.diag(batch.basic))
-    still = batch.spread <= 1e-7 * size
+    still = batch.spread <= _FLAT * size
     still[layout.numeric] |= stuck
     flat, moving = np.flatnonzero(free & still), np.flatnonzero(free & ~still)
 
     spread = batch.spread[moving]
     correlation = batch.covariance[np.ix_(moving, moving)] / np.outer(spread, spread)
-    rounding = np.sqrt(16 * EPSILON) * size  # What centring a Gram matrix costs.
+    rounding = np.sqrt(_CENTRING_ULPS * EPSILON) * size
     rounding[layout.numeric] += EPSILON32 * batch.magnitude * single
     rounding = rounding[moving] / spread
     values, vectors = np.zeros(0), np.zeros((len(moving), 0))
@@ -61,13 +70,14 @@ def find_collapse(batch: Moments, training: Moments, stuck: Mask, single: Mask) 
 
     null = np.hstack([np.zeros((width, len(flat))), as_functions(vectors[:, gone])])
     null[flat, np.arange(len(flat))], null[0, : len(flat)] = 1, -batch.mean[flat]
-    present = max(_PRESENT, 10 * float(np.max(EPSILON32 * training.magnitude * single, initial=0)))
+    coarsest = float(np.max(EPSILON32 * training.magnitude * single, initial=0))
+    present = max(_PRESENT, _OVER_ROUNDING * coarsest)
     lost = _rank_in_training(null, training, present)
 
     relations = np.zeros((width, 0))
-    if lost and gone.any() and batch.rows >= 2 * len(moving) + 10:
+    if lost and gone.any() and batch.rows >= _ROWS_PER_COLUMN * len(moving) + _SPARE_ROWS:
         root = (vectors * np.sqrt(np.maximum(values, 0))).T
-        relations = as_functions(sparse_relations(root, vectors[:, gone], resolution=1e-6))
+        relations = as_functions(sparse_relations(root, vectors[:, gone], resolution=_RESOLUTION))
         # One of training's own relations, less the terms that are flat here, is not new.
         known = null[:, : len(flat)]
         pull = known.T @ training.basic

@@ -1,35 +1,45 @@
 """Second moments of rows. Numeric columns are multiplied; categorical ones are counted."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
-from drift_monitor.core.arrays import Codes, Indices, Matrix, Sums, Vector
+from drift_monitor.core.additive import Additive
+from drift_monitor.core.arrays import Codes, Indices, Matrix, Vector
 from drift_monitor.core.design.layout import Layout, indicators
 
 
-def moment_sums(dense: Matrix, codes: Codes, levels: Indices) -> Sums:
-    """Return additive sums from which :func:`mean_moments` rebuilds the whole Gram matrix.
+@dataclass(frozen=True)
+class MomentSums(Additive):
+    """The sums from which :func:`mean_moments` rebuilds the whole Gram matrix."""
 
-    ``dense`` (n, p) holds the standardised numerics, then any probes of weak directions.
-    """
-    sums: Sums = {"first": np.ones(len(dense)) @ dense, "gram": dense.T @ dense}
+    #: Σ v and Σ v vᵀ of the dense columns.
+    first: Vector
+    gram: Matrix
+    #: With a categorical: the rows in each slot, and their Σ v.
+    counts: Indices | None
+    by_level: Matrix | None
+    #: With two or more: each pair's table of counts, flattened.
+    pairs: Indices | None
+
+
+def moment_sums(dense: Matrix, codes: Codes, levels: Indices) -> MomentSums:
+    """Sum rows. ``dense`` (n, p) holds the standardised numerics, then any probes."""
+    counts = by_level = pairs = None
     if len(levels):
         marks = indicators(codes, levels)
-        sums["counts"] = np.bincount(marks.indices, minlength=marks.shape[1])
-        sums["by_level"] = marks.T @ dense
+        counts, by_level = np.bincount(marks.indices, minlength=marks.shape[1]), marks.T @ dense
     if len(levels) > 1:
         wide, sizes = codes.astype(np.intp), levels + 1
-        sums["pairs"] = np.concatenate(
+        pairs = np.concatenate(
             [
                 np.bincount(wide[:, a] * sizes[b] + wide[:, b], minlength=sizes[a] * sizes[b])
                 for a, b in combinations(range(len(levels)), 2)
             ]
         )
-    return sums
+    return MomentSums(np.ones(len(dense)) @ dense, dense.T @ dense, counts, by_level, pairs)
 
 
 @dataclass(frozen=True)
@@ -68,24 +78,25 @@ class Moments:
         return np.hypot(mean, self.spread[numeric])
 
 
-def mean_moments(sums: Mapping[str, Matrix], rows: int, layout: Layout) -> Moments:
+def mean_moments(sums: MomentSums, rows: int, layout: Layout) -> Moments:
     """Assemble the sums of ``rows`` rows into one symmetric matrix."""
     offsets = layout.offsets
-    probes = len(sums["first"]) - len(layout.centre)
+    probes = len(sums.first) - len(layout.centre)
     dense = np.concatenate([np.arange(1, offsets[0]), offsets[-1] + np.arange(probes)])
     slots = np.arange(offsets[0], offsets[-1])
     half = np.zeros((offsets[-1] + probes,) * 2)
-    half[0, dense] = sums["first"]
+    half[0, dense] = sums.first
     if len(slots):
-        half[0, slots] = sums["counts"]
-        half[np.ix_(slots, dense)] = sums["by_level"]
-    start = 0
-    for a, b in combinations(range(len(layout.levels)), 2):
-        block = half[offsets[a] : offsets[a + 1], offsets[b] : offsets[b + 1]]
-        block[:] = sums["pairs"][start : start + block.size].reshape(block.shape)
-        start += block.size
+        half[0, slots] = sums.counts
+        half[np.ix_(slots, dense)] = sums.by_level
+    if sums.pairs is not None:
+        start = 0
+        for a, b in combinations(range(len(layout.levels)), 2):
+            block = half[offsets[a] : offsets[a + 1], offsets[b] : offsets[b + 1]]
+            block[:] = sums.pairs[start : start + block.size].reshape(block.shape)
+            start += block.size
     full = half + half.T
     full[0, 0] = rows
-    full[np.ix_(dense, dense)] = sums["gram"]
+    full[np.ix_(dense, dense)] = sums.gram
     full[slots, slots] = full[0, slots]
     return Moments(rows, full / rows, layout)

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drift_monitor.core.arrays import Codes, Indices, Matrix, Sums, Vector
+from drift_monitor.core.additive import Additive
+from drift_monitor.core.arrays import Codes, Indices, Matrix, Vector
 from drift_monitor.core.design.layout import Layout
 from drift_monitor.core.design.moments import Moments
 
-#: Probabilities at which |x| is recorded, closer together in both tails.
+#: Probabilities at which |x| is recorded, closer together in both tails. Stored baselines fix them.
 GRID = np.concatenate([[0], 0.5 ** np.arange(7, 1, -1), 1 - 0.5 ** np.arange(1, 12, 0.5)])
 
 
@@ -18,7 +19,7 @@ class Profile:
 
     ``nulls``, ``unseen_expected`` and ``null_rows`` count rows among the ``rows_read``, by input
     column. ``self_fitted`` counts rows of leverage 1. Per design column (numerics, then
-    categoricals), ``persistence`` is the lag-1 autocorrelation and ``modal`` the share of the
+    categoricals), ``autocorrelation`` is at lag 1, and ``modal`` the share of the
     commonest value. ``magnitudes`` (grid, numerics) holds quantiles of |x|. ``input_logs``
     has the :func:`log_sums` of the user's numerics, if a model derives its features from them.
     """
@@ -28,7 +29,7 @@ class Profile:
     nulls: Indices
     unseen_expected: Indices
     self_fitted: int
-    persistence: Vector
+    autocorrelation: Vector
     modal: Vector
     magnitudes: Matrix
     input_logs: Matrix
@@ -46,22 +47,28 @@ def log_sums(values: Matrix) -> Matrix:
     return np.array([counted.sum(axis=0), logs.sum(axis=0), np.einsum("ij,ij->j", logs, logs)])
 
 
-def step_sums(numeric: Matrix, codes: Codes) -> Sums:
+@dataclass(frozen=True)
+class StepSums(Additive):
+    """Per design column, the total size of the ``count`` steps from one row to the next."""
+
+    sizes: Vector
+    count: int
+
+
+def step_sums(numeric: Matrix, codes: Codes) -> StepSums:
     """Sum how far each row lies from the one before: half a squared step, or a change of level."""
     steps = np.diff(numeric, axis=0)
     changes = np.count_nonzero(np.diff(codes, axis=0), axis=0)
-    return {
-        "steps": np.concatenate([np.einsum("ij,ij->j", steps, steps) / 2, changes]),
-        "step_count": np.array(len(steps)),
-    }
+    sizes = np.concatenate([np.einsum("ij,ij->j", steps, steps) / 2, changes])
+    return StepSums(sizes, len(steps))
 
 
-def persistence(sums: Sums, training: Moments) -> Vector:
+def autocorrelation(sums: StepSums, training: Moments) -> Vector:
     """Return one less the mean step over the mean step of shuffled rows."""
     layout = training.layout
     differ = [1 - np.sum(training.mean[slots] ** 2) for slots in layout.slots]
     shuffled = np.concatenate([training.spread[layout.numeric] ** 2, differ])
-    steps = sums["steps"] / max(int(sums["step_count"]), 1)
+    steps = sums.sizes / max(sums.count, 1)
     return np.clip(1 - steps / np.where(shuffled > 0, shuffled, np.inf), 0, 1)
 
 

@@ -1,46 +1,94 @@
-"""How much of a prediction rests on values outside the training range."""
+"""The range of each numeric, and how much of a prediction rests on values outside training's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from drift_monitor.core.arrays import Indices, Matrix, Sums, Vector
-from drift_monitor.core.design.geometry import Geometry
+from drift_monitor.core.additive import Additive
+from drift_monitor.core.arrays import Indices, Mask, Matrix, Vector
+from drift_monitor.core.design.precision import EPSILON, ULPS
+from drift_monitor.core.design.space import InputSpace
 
 # Values just past the edge are ordinary: the margin is this share of the range's width, and at
-# most one standard deviation.
+# most one standard deviation. Set by judgement: with less, a precise model alerts on a slightly
+# wider spread; with more, real extrapolation is seen later.
 _MARGIN = 0.15
+# When over this share of the columns is wanted, comparing them all is faster than copying some.
+_COPIED_SHARE = 1 / 3
 
 
-def range_sums(geometry: Geometry, numeric: Matrix, lowest: Vector, highest: Vector) -> Sums:
-    """Sum δ = ŷ(x) − ŷ(x clipped to the training range and a margin) over standardised rows.
+@dataclass(frozen=True)
+class Extremes:
+    """Each column's least and greatest value."""
 
-    Only columns whose raw extremes leave the range are read. Returns, per column, the rows
-    outside and their squared excess; and over rows, Σ δ² and how many have δ² above the MSE.
+    lowest: Vector
+    highest: Vector
+
+    @classmethod
+    def of(cls, values: Matrix) -> Extremes:
+        """Return the extremes of some rows (n, k). Those of no rows are infinite."""
+        return cls(values.min(axis=0, initial=np.inf), values.max(axis=0, initial=-np.inf))
+
+    def __add__(self, other: Extremes) -> Extremes:
+        return Extremes(
+            np.minimum(self.lowest, other.lowest), np.maximum(self.highest, other.highest)
+        )
+
+    @property
+    def magnitude(self) -> Vector:
+        """Each column's largest |x|."""
+        return np.maximum(-self.lowest, self.highest)
+
+    @property
+    def constant(self) -> Mask:
+        """Which columns vary by no more than float64 rounding."""
+        return self.highest - self.lowest <= ULPS * EPSILON * self.magnitude
+
+
+@dataclass(frozen=True)
+class RangeSums(Additive):
+    """Sums of δ = ŷ(x) − ŷ(x clipped to the training range and a margin)."""
+
+    #: Per numeric, the rows outside the range, and their squared distance past the margin.
+    outside: Indices
+    squared_excess: Vector
+    #: Σ δ², and the rows whose δ² is above the training MSE.
+    squared_effect: float
+    affected_rows: int
+
+
+def range_sums(
+    space: InputSpace, numeric: Matrix, extremes: Extremes, *, slopes: Vector, mse: float
+) -> RangeSums | None:
+    """Sum standardised rows, if any leaves the range. ``extremes`` are those of the raw values.
+
+    Only the columns whose extremes leave the range are read.
     """
-    low, high = geometry.layout.standardise(np.array([lowest, highest]))
+    low, high = space.layout.standardise(np.array([extremes.lowest, extremes.highest]))
     found = [
         _past(numeric, np.flatnonzero(past(extreme, edge)), past, edge)
-        for extreme, past, edge in ((low, np.less, geometry.low), (high, np.greater, geometry.high))
+        for extreme, past, edge in ((low, np.less, space.low), (high, np.greater, space.high))
     ]
     columns, rows = np.concatenate(found, axis=1)
     if not len(columns):
-        return {}
-    margin = np.minimum(_MARGIN * (geometry.high - geometry.low), 1)
+        return None
+    margin = np.minimum(_MARGIN * (space.high - space.low), 1)
     values = numeric[rows, columns]
-    excess = values - values.clip(
-        (geometry.low - margin)[columns], (geometry.high + margin)[columns]
+    excess = values - values.clip((space.low - margin)[columns], (space.high + margin)[columns])
+    delta = np.bincount(rows, excess * slopes[columns])
+    return RangeSums(
+        outside=np.bincount(columns, minlength=len(low)),
+        squared_excess=np.asarray(np.bincount(columns, excess**2, minlength=len(low)), dtype=float),
+        squared_effect=float(delta @ delta),
+        affected_rows=int(np.count_nonzero(delta**2 > mse)),
     )
-    delta = np.bincount(rows, excess * geometry.slopes[columns])
-    return {
-        "outside": np.bincount(columns, minlength=len(low)),
-        "outside_distance": np.bincount(columns, excess**2, minlength=len(low)),
-        "extrapolation": np.array(delta @ delta),
-        "extrapolated_rows": np.array(np.count_nonzero(delta**2 > geometry.training_mse)),
-    }
 
 
 def _past(numeric: Matrix, columns: Indices, past: np.ufunc, edge: Vector) -> Indices:
     """Return the column and the row (2, cells) of each value in ``columns`` past an edge."""
-    if 3 * len(columns) > len(edge):  # Comparing them all is then faster than copying some.
+    if len(columns) > _COPIED_SHARE * len(edge):
         return np.array(np.divmod(np.flatnonzero(past(numeric.T, edge[:, None])), len(numeric)))
     at, rows = np.divmod(
         np.flatnonzero(past(numeric.T[columns], edge[columns, None])), len(numeric)

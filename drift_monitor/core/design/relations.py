@@ -6,19 +6,29 @@ from itertools import permutations
 
 import numpy as np
 
-from drift_monitor.core.arrays import Codes, Indices, Mask, Matrix, Sums, Vector
+from drift_monitor.core.additive import Additive
+from drift_monitor.core.arrays import Codes, Indices, Mask, Matrix, Vector
 from drift_monitor.core.design.layout import Layout
-from drift_monitor.core.linear.least_squares import (
-    EPSILON,
-    EPSILON32,
-    Solution,
-    is_constant,
-    precision_counts,
-    to_single,
-)
+from drift_monitor.core.design.precision import EPSILON, EPSILON32, ULPS, PrecisionCounts, to_single
+from drift_monitor.core.design.space import InputSpace
 
 # Thinning compares every pair of relations, and nobody reads more than this many.
 _MOST_THINNED = 40
+
+# The tolerances below are margins over rounding, set by judgement. A tighter one takes rounding
+# for a term or a break; a looser one hides a small real one.
+#: A term is dropped from a relation if that leaves at most this many times its residual.
+_RESIDUAL_MARGIN = 3
+#: A weight that a subtraction shrinks to this share of itself has cancelled.
+_CANCELLED = 1e-5
+#: How exact the fit's R is, and so a relation's weights, on columns of unit scale.
+_ROOT_RESOLUTION, _WEIGHT_ROUNDING = 1e-12, 1e-11
+#: A production row may miss a relation by this many times training's largest residual.
+_SLACK_MARGIN = 4
+#: Writing a value as text may move it by this share of its distance from the mean.
+_TEXT_ROUNDING = 1e-6
+#: Two relations' breaks are the same break if their cosine is within this of 1.
+_PARALLEL = 1e-6
 
 
 def sparse_relations(root: Matrix, null: Matrix, *, resolution: float) -> Matrix:
@@ -37,7 +47,9 @@ def sparse_relations(root: Matrix, null: Matrix, *, resolution: float) -> Matrix
     basis, targets = root[:, free], root[:, pivots]
     inverse = np.linalg.pinv(basis, rcond=EPSILON)
     weights = inverse @ targets
-    limits = 3 * np.maximum(np.linalg.norm(targets - basis @ weights, axis=0), resolution)
+    limits = _RESIDUAL_MARGIN * np.maximum(
+        np.linalg.norm(targets - basis @ weights, axis=0), resolution
+    )
     needed = np.abs(weights) / np.linalg.norm(inverse, axis=1)[:, None] > limits
     for j in np.flatnonzero(~needed.all(axis=0)):
         few = np.zeros(d - q)
@@ -57,12 +69,21 @@ def _thinned(relations: Matrix) -> Matrix:
         if not 2 <= len(shared) <= _MOST_THINNED:
             continue
         options = one[:, None] - np.outer(other, one[shared] / other[shared])
-        options[np.abs(options) <= 1e-5 * np.abs(one)[:, None]] = 0
+        options[np.abs(options) <= _CANCELLED * np.abs(one)[:, None]] = 0
         sizes = np.count_nonzero(options, axis=0)
         if 0 < sizes.min() < np.count_nonzero(one):
             relations[:, i] = options[:, sizes.argmin()]
             return _thinned(relations)
     return relations
+
+
+@dataclass(frozen=True)
+class BreakSums(Additive):
+    """The rows that broke any relation, those that broke each group, and Σ b bᵀ (q, q)."""
+
+    rows: int
+    by_group: Indices
+    gram: Matrix
 
 
 @dataclass(frozen=True)
@@ -105,7 +126,7 @@ class Relations:
         z = (values - centre) / layout.scale[columns]
         for j in np.flatnonzero(self.constant[columns]):
             # A constant may be written in either float type, in training or in production.
-            value, same = values[:, j], np.abs(z[:, j]) <= 4 * EPSILON * (centre[j] != 0)
+            value, same = values[:, j], np.abs(z[:, j]) <= ULPS * EPSILON * (centre[j] != 0)
             same |= value == to_single(centre[j : j + 1])
             if self.single[columns[j]]:
                 same |= to_single(value) == centre[j]
@@ -126,27 +147,34 @@ class Relations:
         or of its standard deviation: minutes must not vanish inside an epoch timestamp.
         """
         residuals = self.residuals(raw, codes)
-        if not np.any(np.abs(residuals) > 4 * self.slack):
+        if not np.any(np.abs(residuals) > _SLACK_MARGIN * self.slack):
             return np.zeros_like(residuals)
         columns = self._columns[~self.constant[self._columns]]
         values, scale = raw[:, columns], self.layout.scale[columns]
-        double, inexact = precision_counts(values)
-        single = self.single[columns] | ((double == 0) & (inexact > 0))
+        single = self.single[columns] | PrecisionCounts.of(values).single
         size = np.abs(values) / scale
         distance = np.maximum(np.abs(values - self.layout.centre[columns]) / scale, 1)
-        rounding = 4 * EPSILON32 * size
-        rounding = np.where(single, rounding, np.minimum(rounding, 1e-6 * distance))
+        rounding = ULPS * EPSILON32 * size
+        rounding = np.where(single, rounding, np.minimum(rounding, _TEXT_ROUNDING * distance))
         weights = np.abs(self.functions[1 + columns])
-        allowed = (rounding + 8 * EPSILON * size) @ weights
-        allowed += self.slack * (4 + distance @ (weights > 0))
+        allowed = (rounding + 2 * ULPS * EPSILON * size) @ weights
+        allowed += self.slack * (_SLACK_MARGIN + distance @ (weights > 0))
         return np.where(np.abs(residuals) > allowed, residuals, 0)
 
-    def independent_breaks(self, rows: Indices, gram: Matrix) -> list[list[int]]:
+    def break_sums(self, breaks: Matrix) -> BreakSums | None:
+        """Sum what :meth:`breaks` returned, if any row broke a relation."""
+        if not breaks.any():
+            return None
+        breaks = breaks[breaks.any(axis=1)]
+        by_group = np.array([np.count_nonzero(breaks[:, g].any(axis=1)) for g in self.groups])
+        return BreakSums(len(breaks), by_group, breaks.T @ breaks)
+
+    def independent_breaks(self, sums: BreakSums) -> list[list[int]]:
         """Return the broken groups, one list per independent break, the plainest group first.
 
-        ``rows`` counts the rows that broke each group, and ``gram`` (q, q) sums the products of
-        the breaks. One bad column breaks every relation it is in, in proportion: that is one break.
+        One bad column breaks every relation it is in, in proportion: that is one break.
         """
+        rows, gram = sums.by_group, sums.gram
         first = [group[np.argmax(gram[group, group])] for group in self.groups]
         size = np.sqrt(np.diag(gram))
         found: list[list[int]] = []
@@ -154,7 +182,7 @@ class Relations:
             b = first[index]
             for known in found[:_MOST_THINNED]:
                 a = first[known[0]]
-                parallel = abs(gram[a, b]) > (1 - 1e-6) * size[a] * size[b]
+                parallel = abs(gram[a, b]) > (1 - _PARALLEL) * size[a] * size[b]
                 if parallel and np.any(self.members[:, a] & self.members[:, b]):
                     known.append(int(index))
                     break
@@ -163,14 +191,15 @@ class Relations:
         return found
 
 
-def training_relations(solution: Solution, seen: Sums) -> Relations:
+def training_relations(
+    space: InputSpace, root: Matrix, *, single: Mask, constant: Mask
+) -> Relations:
     """Return the fit's null space as relations. Training residuals widen the slack later."""
-    layout = solution.layout
-    null = solution.directions[:, solution.rank :]
-    functions = layout.to_standard() @ sparse_relations(solution.root, null, resolution=1e-12)
-    constant = is_constant(seen["lowest"], seen["highest"])
+    layout = space.layout
+    null = space.directions[:, space.rank :]
+    functions = layout.to_standard() @ sparse_relations(root, null, resolution=_ROOT_RESOLUTION)
     varying = np.ones(len(functions), dtype=bool)
     varying[0], varying[layout.numeric] = False, ~constant
     # The relation's own weights are rounded too, unless it only says that a column is constant.
-    slack = 1e-11 * np.abs(functions[varying]).sum(axis=0)
-    return Relations(layout, functions, slack, seen["single"], constant)
+    slack = _WEIGHT_ROUNDING * np.abs(functions[varying]).sum(axis=0)
+    return Relations(layout, functions, slack, single, constant)

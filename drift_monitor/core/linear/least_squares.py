@@ -7,9 +7,12 @@ from numpy.typing import NDArray
 
 from drift_monitor.core.arrays import Codes, Indices, Mask, Matrix, Vector
 from drift_monitor.core.design.layout import Layout, dummy_slots, slot_offsets
+from drift_monitor.core.design.precision import EPSILON, EPSILON32
+from drift_monitor.core.design.ranges import Extremes
 
-EPSILON = 2.0**-52
-EPSILON32 = 2.0**-23
+# An exact fit still leaves residuals of about this share of the target's size: float64 has 16
+# digits, and a long sum may cost four. The floor keeps an all-zero target's MSE a divisor.
+_EXACT_FIT, _LEAST_MSE = 1e-12, 1e-300
 
 
 def _triangle(rows: Matrix) -> Matrix:
@@ -77,8 +80,7 @@ def solve(
     *,
     levels: Indices,
     intercept: bool,
-    lowest: Vector,
-    highest: Vector,
+    extremes: Extremes,
     single: Mask,
     tolerance: float,
     deployed: Vector | None = None,
@@ -89,6 +91,7 @@ def solve(
     rounding error of the columns along it, ‖v ∘ ε · rms / scale‖. ``single`` marks the numerics
     that were rounded to float32. ``deployed`` raw coefficients replace the solution.
     """
+    lowest = extremes.lowest
     k, width = len(lowest), len(factor.origin)
     numeric = slice(1, 1 + k)
     root = np.zeros((width, width))
@@ -96,7 +99,7 @@ def solve(
     offset = root[0].copy()
     mean = factor.origin + offset
 
-    constant = 1 + np.flatnonzero(is_constant(lowest, highest))
+    constant = 1 + np.flatnonzero(extremes.constant)
     root[:, constant], mean[constant] = 0, lowest[constant - 1]
     spread = np.linalg.norm(root[1:], axis=0)
     size = np.hypot(mean, spread)
@@ -138,7 +141,7 @@ def solve(
         mean_square=float(np.sum((target - design @ coefficients) ** 2) + root[-1, -1] ** 2),
         target_variance=float(spread[-1] ** 2),
         mean_weight=float(factor.root[0, 0] ** 2 / factor.rows),
-        resolution=max(float(1e-12 * size[-1]) ** 2, 1e-300),
+        resolution=max(float(_EXACT_FIT * size[-1]) ** 2, _LEAST_MSE),
     )
 
 
@@ -151,24 +154,3 @@ def gradient(
     total[0], total[layout.numeric] = precise.sum(), precise @ (raw - layout.centre) / layout.scale
     np.add.at(total, codes + layout.offsets[:-1], precise[:, None])
     return total
-
-
-def is_constant(lowest: Vector, highest: Vector) -> Mask:
-    """Return which columns vary by no more than float64 rounding."""
-    return highest - lowest <= 4 * EPSILON * np.maximum(np.abs(lowest), np.abs(highest))
-
-
-def to_single(values: Matrix) -> Matrix:
-    """Return the values as float32 would hold them."""
-    with np.errstate(over="ignore"):
-        return values.astype(np.float32).astype(np.float64)
-
-
-def precision_counts(numeric: Matrix) -> tuple[Indices, Indices]:
-    """Count, per column, the values that float32 cannot hold, and those it may have rounded.
-
-    A column was rounded to float32 if it has none of the first and some of the second.
-    Small whole numbers are exact in either type.
-    """
-    exact = (numeric == np.rint(numeric)) & (np.abs(numeric) <= 2**24)
-    return np.sum(numeric != to_single(numeric), axis=0), np.sum(~exact, axis=0)

@@ -17,6 +17,7 @@ CORRECTIONS = {"HC0": 0.0, "HC1": 0.0, "HC2": 0.5, "HC3": 1.0}
 #: A row or cluster whose hat value is this close to 1 was fitted exactly, by itself.
 SELF_FITTED = 1e-8
 
+#: The clusters' sums may take 800 MB.
 MAX_CLUSTER_CELLS = 100_000_000
 
 

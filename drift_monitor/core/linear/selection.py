@@ -11,6 +11,10 @@ from drift_monitor.core.arrays import Indices, Matrix, Vector
 _UNKNOWN = 1e4
 # The gain holds fourth powers of the coordinates, which must not overflow.
 _LARGEST = 1e30
+# Missing directions are counted at the fit's default rank tolerance.
+_RANK_TOLERANCE = 1e-6
+# A row is an outlier this many standard deviations of χ² out: the customary three.
+_OUTLIER_DEVIATIONS = 3
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ def select(known: Matrix, missing: Matrix, weights: Vector, *, n: int, k: int) -
         covariance -= np.outer(step, step)
 
     def directions(rows: Matrix) -> int:
-        return int(np.linalg.matrix_rank(rows, rtol=1e-6)) if rows.size else 0
+        return int(np.linalg.matrix_rank(rows, rtol=_RANK_TOLERANCE)) if rows.size else 0
 
     return Selection(
         chosen=np.array(chosen, dtype=np.intp),
@@ -73,5 +77,5 @@ def _trust(known: Matrix, omega: Matrix) -> Vector:
     """
     rank = known.shape[1]
     distance = np.sum((known @ np.linalg.pinv(omega, hermitian=True)) * known, axis=1)
-    usual = 1 + rank + 3 * np.sqrt(2 * rank)  # Three standard deviations of χ².
+    usual = 1 + rank + _OUTLIER_DEVIATIONS * np.sqrt(2 * rank)
     return np.asarray((usual / np.maximum(distance, usual)) ** 2)

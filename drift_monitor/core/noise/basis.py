@@ -12,8 +12,10 @@ from functools import cached_property
 import numpy as np
 
 from drift_monitor.core.arrays import Indices, Matrix, Vector
-from drift_monitor.core.design.geometry import Rows
+from drift_monitor.core.linear.fit import DesignRows
 
+# Tuned. More inputs and levels can follow more of the error, but each costs time in every check
+# and lets the model fit chance. A level needs rows enough to show its own variance.
 _MOST_COLUMNS = 16
 _MOST_LEVELS = 24
 _FEWEST_LEVEL_ROWS = 20
@@ -22,17 +24,33 @@ _FEWEST_LEVEL_ROWS = 20
 INFLUENCE, _EVIDENCE = 0.001, 18
 #: Below this, and without such evidence, it may be there by chance: it is *faint*.
 _FAINT = 0.01
+#: Tuned. In ranking columns, moving the prediction by a whole MSE counts like explaining a
+#: twentieth of the residuals: a column that they follow comes before one that merely has a slope.
+_INFLUENCE_DISCOUNT = 20
+#: Values are held to this many standard deviations there, so that one outlier is no evidence.
+_EVIDENCE_CLIP = 2
+#: Tuned. The prediction is an input of its own if the others leave this share of its variance.
+#: With less, whitening magnifies the columns that do not matter.
+_OWN_SHARE = 0.05
+#: Tuned. This factor on a feature is a prior four times as wide: the prediction, the leverage
+#: and the levels are likelier than one column to scale the noise.
+_WIDER_PRIOR = 2
+#: Probabilities of the stored quantiles: eighteenths, closer at the ends. Every other is a knot.
 _GRID = np.r_[0, 0.01, np.arange(2, 17) / 18, 0.99, 1]
 _KNOTS = slice(2, -1, 2)
+#: Standardised values this close are equal but for rounding.
 _TIE = 1e-9
-_FAR = 1e30
+#: So is a spread of this share of the mean, and a variance this small among standardised inputs.
+_NO_SPREAD, _NO_VARIANCE = 1e-12, 1e-8
+#: Standardised values are held to this, so that their products and squares do not overflow.
+FAR = 1e30
 
 #: Departure features of one group share a prior variance. Each input's hinges follow these.
 LINEAR, UNSEEN, INTERACTIONS, PREDICTION, HINGES = range(5)
 
 
 @dataclass(frozen=True)
-class Features:
+class NoiseFeatures:
     """Some rows' features.
 
     ``beyond`` is how much of each prediction is extrapolated, and ``remoteness`` the leverage of
@@ -98,11 +116,11 @@ class Basis:
         own = self.whitener[:, self.faint]
         return np.asarray((own / np.maximum(np.sum(own**2, axis=0), _TIE)).T @ self.whitener)
 
-    def features(self, rows: Rows) -> Features:
+    def features(self, rows: DesignRows) -> NoiseFeatures:
         """Return the features of some rows."""
-        geometry = rows.geometry
-        outside = rows.numeric - rows.numeric.clip(geometry.low, geometry.high)
-        beyond = (outside @ geometry.slopes).clip(-_FAR * self.scale[-1], _FAR * self.scale[-1])
+        space = rows.fit.space
+        outside = rows.numeric - rows.numeric.clip(space.low, space.high)
+        beyond = (outside @ rows.fit.slopes).clip(-FAR * self.scale[-1], FAR * self.scale[-1])
         values, count = self._values(rows), len(self.scale)
         inputs, levels = values[:count], values[count:]
         faint, grid = inputs[self.faint], self.grid[self.faint]
@@ -111,28 +129,29 @@ class Basis:
         departure, width = np.empty((len(self.groups), len(beyond))), 1 + len(self.whitener)
         linear, unseen, bends = departure[:width], departure[width], departure[width + 1 :]
         linear[0], linear[1:] = 1, self.whitener @ values
-        unseen[:] = np.any(rows.codes == geometry.layout.levels, axis=1)
+        unseen[:] = np.any(rows.unseen, axis=1)
         held = np.vstack([inputs[:-1], inputs[-1] - beyond / self.scale[-1]])
         held.clip(self.grid[:-1, :1], self.grid[:-1, -1:], out=held)
         self._bends(held, out=bends)
         bends -= self.linear_part @ linear
         ranked = [*inputs, np.einsum("ij,ij->j", linear, linear)]
         ranks = np.array([*map(np.interp, ranked, self.grid, self.ranks)])
-        # Doubling a feature makes its prior four times as wide.
-        wide = 2 * np.vstack([ranks[-2:], levels, unseen])
+        wide = _WIDER_PRIOR * np.vstack([ranks[-2:], levels, unseen])
         variance = np.vstack([linear[0], ranks[:-2], (ranks**2 - 1) / 2, wide])
-        return Features(departure, variance, beyond, ranked[-1] / self.grid[-1, -1], inputs - held)
+        return NoiseFeatures(
+            departure, variance, beyond, ranked[-1] / self.grid[-1, -1], inputs - held
+        )
 
-    def continued(self, coefficients: Vector, features: Features) -> Vector:
+    def continued(self, coefficients: Vector, features: NoiseFeatures) -> Vector:
         """Return what the bends add to a departure by going on beyond training's range."""
         slopes = -coefficients[self.groups >= INTERACTIONS] @ self.linear_part[:, 1:]
         return np.asarray((slopes @ self.whitener[:, : len(self.scale)]) @ features.outside)
 
-    def _values(self, rows: Rows) -> Matrix:
+    def _values(self, rows: DesignRows) -> Matrix:
         values = _raw_values(rows, self.columns, self.levels)
         values -= self.centre[:, None]
         values[: len(self.scale)] /= self.scale[:, None]
-        return values.clip(-_FAR, _FAR, out=values)
+        return values.clip(-FAR, FAR, out=values)
 
     def _bends(self, held: Matrix, out: Matrix) -> None:
         """Write products with the prediction, and hinges, of inputs held to training's range."""
@@ -144,17 +163,19 @@ class Basis:
         out *= self._bend_scale[:, None]
 
 
-def learn_basis(rows: Rows, residuals: Vector) -> Basis:
+def learn_basis(rows: DesignRows, residuals: Vector, training_mse: float) -> Basis:
     """Choose the inputs, and record their distribution, from a sample of training rows."""
-    (columns, faint), levels = _columns_that_matter(rows, residuals), _common_levels(rows)
+    columns, faint = _columns_that_matter(rows, residuals, rows.fit.influence / training_mse)
+    levels = _common_levels(rows)
     values, count = _raw_values(rows, columns, levels), len(columns) + 1
     centre, spread = values.mean(axis=1), values[:count].std(axis=1)
-    scale = np.where(spread > 1e-12 * np.abs(centre[:count]), spread, np.abs(centre[:count]) + 1)
+    magnitude = np.abs(centre[:count])
+    scale = np.where(spread > _NO_SPREAD * magnitude, spread, magnitude + 1)
     numerics, empty = int(np.sum(columns < rows.numeric.shape[1])), np.zeros((0, 0))
     basis = Basis(columns, faint, levels, centre, scale, empty, empty, empty, empty, numerics)
 
     values, size = basis._values(rows), len(residuals)
-    least = max(0.05, _FAINT * rows.geometry.training_mse / scale[-1] ** 2)
+    least = max(_OWN_SHARE, _FAINT * training_mse / scale[-1] ** 2)
     whitener = _whitener(values @ values.T / size, count - 1, least)
     linear = np.vstack([np.ones(size), whitener @ values])
     ordered = np.sort(np.vstack([values[:count], np.sum(linear**2, axis=0)]), axis=1)
@@ -174,21 +195,22 @@ def _whitener(covariance: Matrix, prediction: int, least: float) -> Matrix:
     """
     others = np.arange(len(covariance)) != prediction
     variances, directions = np.linalg.eigh(covariance * np.outer(others, others))
-    whitener = (directions[:, variances > 1e-8] / np.sqrt(variances[variances > 1e-8])).T
+    kept = variances > _NO_VARIANCE
+    whitener = (directions[:, kept] / np.sqrt(variances[kept])).T
     own = ~others - (whitener @ covariance[prediction]) @ whitener
     added = own @ covariance @ own
     return np.vstack([whitener, own / np.sqrt(added)]) if added > least else whitener
 
 
-def _column_values(rows: Rows, columns: Indices) -> list[Vector]:
-    numerics, effects = rows.numeric.shape[1], rows.geometry.level_effects
+def _column_values(rows: DesignRows, columns: Indices) -> list[Vector]:
+    numerics, effects = rows.numeric.shape[1], rows.fit.level_effects
     return [
         rows.numeric[:, j] if j < numerics else effects[j - numerics][rows.codes[:, j - numerics]]
         for j in columns.tolist()
     ]
 
 
-def _raw_values(rows: Rows, columns: Indices, levels: Indices) -> Matrix:
+def _raw_values(rows: DesignRows, columns: Indices, levels: Indices) -> Matrix:
     indicators = rows.codes.T[levels[0]] == levels[1, :, None]
     return np.vstack([*_column_values(rows, columns), rows.prediction, indicators])
 
@@ -204,21 +226,23 @@ def _standardised(values: Matrix) -> Matrix:
     return np.asarray(centred / np.maximum(centred.std(axis=-1, keepdims=True), _TIE))
 
 
-def _columns_that_matter(rows: Rows, residuals: Vector) -> tuple[Indices, Indices]:
+def _columns_that_matter(
+    rows: DesignRows, residuals: Vector, influence: Vector
+) -> tuple[Indices, Indices]:
     """Return columns that move the prediction, or bend or scale the residuals, and the faint."""
-    influence = rows.geometry.influence / rows.geometry.training_mse
     values = np.array(_column_values(rows, np.arange(len(influence)))).reshape(-1, len(residuals))
-    slope = _standardised(_standardised(values).clip(-2, 2))
+    slope = _standardised(_standardised(values).clip(-_EVIDENCE_CLIP, _EVIDENCE_CLIP))
     bend, size = _standardised(slope**2), _standardised(np.abs(residuals))
     scores = np.array([bend @ _standardised(residuals), bend @ size, slope @ size])
     evidence = np.sum(scores**2, axis=0) / len(residuals)
-    best = np.argsort(-(evidence / len(residuals) + np.minimum(influence, 1) / 20), kind="stable")
+    merit = evidence / len(residuals) + np.minimum(influence, 1) / _INFLUENCE_DISCOUNT
+    best = np.argsort(-merit, kind="stable")
     matters = (influence > INFLUENCE) | (evidence > _EVIDENCE)
     columns = np.sort(best[matters[best]][:_MOST_COLUMNS])
     return columns, np.flatnonzero(((influence < _FAINT) & (evidence <= _EVIDENCE))[columns])
 
 
-def _common_levels(rows: Rows) -> Indices:
+def _common_levels(rows: DesignRows) -> Indices:
     found = [
         (-count, column, code)
         for column, codes in enumerate(rows.codes.T)

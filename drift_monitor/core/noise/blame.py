@@ -10,9 +10,9 @@ from dataclasses import replace
 import numpy as np
 
 from drift_monitor.core.arrays import Codes, Matrix, Vector
-from drift_monitor.core.design.geometry import Geometry, Rows
 from drift_monitor.core.design.moments import Moments
-from drift_monitor.core.noise.basis import INFLUENCE
+from drift_monitor.core.linear.fit import DesignRows, LinearFit
+from drift_monitor.core.noise.basis import FAR, INFLUENCE
 from drift_monitor.core.noise.model import (
     DEPARTURE,
     ESTIMATION,
@@ -22,21 +22,27 @@ from drift_monitor.core.noise.model import (
     modelled,
     unseen_level_errors,
 )
+from drift_monitor.core.predictors import DeployedModel
 
-#: In training standard deviations.
+#: In training standard deviations. Stored baselines fix them.
 _SHIFTS = np.array([-4, -2, -1, 0, 1, 2, 4.0])
+#: Responses only share out a rise, so a rough mean will do, and each row costs time in the fit.
 _TRIAL_ROWS = 48
+#: A mean or a spread that moved by this many standard errors or fewer is not blamed.
+_CHANCE_ERRORS = 2
+#: A column's share is held to this, so that the shares can be summed.
+_LARGEST = 1e200
 
 
-def with_responses(noise: NoiseModel, training: Rows) -> NoiseModel:
+def with_responses(model: DeployedModel, noise: NoiseModel, training: DesignRows) -> NoiseModel:
     """Return the model with its responses, measured on a few training rows."""
-    geometry, basis = training.geometry, noise.basis
+    linear, basis = model.linear, noise.basis
     chosen = np.linspace(0, len(training.codes) - 1, _TRIAL_ROWS).astype(np.intp)
     numeric, codes = training.numeric[chosen], training.codes[chosen]
 
     def errors(numerics: list[Matrix], codings: list[Codes]) -> Vector:
-        features = basis.features(geometry.rows(np.vstack(numerics), np.vstack(codings)))
-        totals = modelled(geometry, noise, features).parts.sum(axis=0)
+        features = basis.features(linear.rows(np.vstack(numerics), np.vstack(codings)))
+        totals = modelled(model, noise, features).parts.sum(axis=0)
         return np.asarray(totals.reshape(-1, _TRIAL_ROWS).mean(axis=1))
 
     responses = np.zeros((basis.numerics, len(_SHIFTS)))
@@ -50,62 +56,63 @@ def with_responses(noise: NoiseModel, training: Rows) -> NoiseModel:
 
 
 def blame(
-    geometry: Geometry,
+    model: DeployedModel,
     noise: NoiseModel,
     parts: Vector,
-    taught: float,
+    from_labels: float,
     batch: Moments,
     training: Moments,
 ) -> Vector:
-    """Return each column's part of the rise, and lastly the part that labels ``taught``.
+    """Return each column's part of the rise, and lastly the part ``from_labels``.
 
     All are in units of the training MSE. What no response explains is shared among the columns
     that matter, by how unusual each is given the others.
     """
-    layout, moved = geometry.layout, batch.mean - training.mean
+    linear, space = model.linear, model.linear.space
+    layout, moved = space.layout, batch.mean - training.mean
     excess = batch.covariance + np.outer(moved, moved) - training.covariance
 
     def by_column(functions: Matrix) -> Vector:
         """Split the growth of the functions' mean square."""
         terms = np.einsum("ij,ij->i", excess @ functions, functions)
-        return np.fmin(np.fmax(np.bincount(layout.owners[1:], terms[1:]), 0), 1e200)
+        return np.fmin(np.fmax(np.bincount(layout.owners[1:], terms[1:]), 0), _LARGEST)
 
-    unusual, unseen = by_column(geometry.whitener), np.zeros(len(geometry.influence))
+    unusual, unseen = by_column(space.whitener), np.zeros(len(linear.influence))
     unseen_shares = batch.mean[layout.offsets[1:] - 1]
-    unseen[len(geometry.low) :] = unseen_shares * unseen_level_errors(geometry, noise)
-    unknown = unseen + _shared(parts[UNKNOWN] - unseen.sum(), by_column(geometry.null_functions))
-    usual = 0 if geometry.held_out else noise.unlabelled * geometry.rank / geometry.n
+    unseen[len(linear.slopes) :] = unseen_shares * unseen_level_errors(model, noise)
+    unknown = unseen + _shared(parts[UNKNOWN] - unseen.sum(), by_column(space.null_functions))
+    usual = noise.unlabelled * model.predictor.degrees_of_freedom(linear) / space.n
     estimation = _shared(parts[ESTIMATION] - usual, unusual)
 
     rise = max(float(parts[NOISE] + parts[DEPARTURE]) + usual - 1, 0)
-    taught = min(max(taught, 0), rise)
-    rise -= taught
-    responses = _responses(geometry, noise, batch, moved)
+    from_labels = min(max(from_labels, 0), rise)
+    rise -= from_labels
+    responses = _responses(linear, noise, batch, moved)
     explained = min(rise, float(responses.sum()))
-    matters = geometry.influence > INFLUENCE * geometry.training_mse
+    matters = linear.influence > INFLUENCE * model.training_mse
     matters[noise.basis.columns] = True
     rest = _shared(rise - explained, unusual * matters)
     shares = unknown + estimation + _shared(explained, responses) + rest
-    if not (shares.any() or taught):
+    if not (shares.any() or from_labels):
         shares = _shared(float(parts.sum()) - 1, unusual)
-    return np.append(shares, taught)
+    return np.append(shares, from_labels)
 
 
 def _shared(total: float, weights: Vector) -> Vector:
     return max(total, 0) * (weights / weights.sum()) if weights.any() else weights
 
 
-def _responses(geometry: Geometry, noise: NoiseModel, batch: Moments, moved: Vector) -> Vector:
+def _responses(linear: LinearFit, noise: NoiseModel, batch: Moments, moved: Vector) -> Vector:
     """Return what each column's own change would add, leaving out what chance explains."""
-    basis, found = noise.basis, np.zeros(len(geometry.influence))
-    numerics, chance = basis.columns[: basis.numerics], 2 / np.sqrt(batch.rows)
+    basis, found = noise.basis, np.zeros(len(linear.influence))
+    numerics, chance = basis.columns[: basis.numerics], _CHANCE_ERRORS / np.sqrt(batch.rows)
     shifts = moved[1 + numerics] - moved[1 + numerics].clip(-chance, chance)
     wider = np.sqrt(np.maximum(batch.spread[1 + numerics] ** 2 - 1 - 2 * chance, 0))
-    points = (shifts + np.array([wider, -wider])).clip(-1e30, 1e30).T
+    points = (shifts + np.array([wider, -wider])).clip(-FAR, FAR).T
     for column, at, response in zip(numerics, points, noise.responses, strict=True):
         growth = np.maximum(np.abs(at) / _SHIFTS[-1], 1) ** 2
         found[column] = np.mean(np.interp(at, _SHIFTS, response) * growth)
     columns, codes = basis.levels
-    changes = moved[geometry.layout.offsets[columns] + codes] * noise.level_responses
-    np.add.at(found, len(geometry.low) + columns, changes)
+    changes = moved[batch.layout.offsets[columns] + codes] * noise.level_responses
+    np.add.at(found, len(linear.slopes) + columns, changes)
     return np.maximum(found, 0)

@@ -1,29 +1,31 @@
 """The noise and departure model: E[z² | x] for any row, in units of the training MSE.
 
 A residual is a departure r(x) from the fitted model, plus noise of variance v(x). Both are
-regressions on the features of :mod:`noise_basis`, learnt in training and then from labels.
+regressions on the features of :mod:`basis`, learnt in training and then from labels.
 """
 
-from dataclasses import dataclass, field, fields
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from drift_monitor.core.arrays import Matrix, Sums, Vector
-from drift_monitor.core.design.geometry import Geometry, Rows
-from drift_monitor.core.noise.basis import Basis, Features
+from drift_monitor.core.arrays import Matrix, Vector
+from drift_monitor.core.linear.fit import DesignRows
+from drift_monitor.core.noise.basis import Basis, NoiseFeatures
 from drift_monitor.core.noise.regressions import Departure, Variance
+from drift_monitor.core.predictors import DeployedModel
 
 NOISE, DEPARTURE, ESTIMATION, UNKNOWN = range(4)
 
 # What nobody knows errs alike in all of a batch's rows. The batch's error is then one draw of a
 # square, whose median is about half its mean.
 _TYPICAL = 0.5
+#: Tuned. The error charged per unit of log(1 + δ²), where δ is a prediction's extrapolated part.
+#: More overstates models that stay linear beyond training's range; less misses those that do not.
 _BEYOND = 0.75
-#: A model that missed this much of the MSE in training is not trusted to stay linear beyond it.
+#: Tuned. A model that missed this much of the MSE in training is charged that in full.
 _CURVED = 0.01
+#: A row's error is held to this, so that sums of its square do not overflow.
 _LARGEST = 1e100
-_RECORDS: dict[str, Any] = {"basis": Basis, "departure": Departure, "variance": Variance}
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,8 @@ class NoiseModel:
     """The two regressions, and what training and labels showed beside them.
 
     From training: ``curvature`` is the mean of r², ``kurtosis`` the variance of noise² / v,
-    ``persistence`` the residuals' lag-1 autocorrelation, and ``spread`` and ``spread_persistence``
-    the variance and autocorrelation of the rows' capped errors. ``responses`` and
+    ``autocorrelation`` that of the residuals at lag 1, and ``capped_variance`` and
+    ``capped_autocorrelation`` those of the rows' capped errors. ``responses`` and
     ``level_responses`` are explained in :mod:`blame`. ``first_departure`` and ``first_variance``
     are the coefficients before any label.
 
@@ -47,12 +49,12 @@ class NoiseModel:
     variance: Variance
     curvature: float
     kurtosis: float
-    persistence: float
+    autocorrelation: float
     first_departure: Vector
     first_variance: Vector
     level: float = 1.0
-    spread: float = 0.0
-    spread_persistence: float = 0.0
+    capped_variance: float = 0.0
+    capped_autocorrelation: float = 0.0
     responses: Matrix = field(default_factory=lambda: np.zeros((0, 0)))
     level_responses: Vector = field(default_factory=lambda: np.zeros(0))
     bias: float = 0.0
@@ -60,43 +62,26 @@ class NoiseModel:
     unseen: float = 1.0
     untested: float = 1.0
 
-    def to_arrays(self) -> Sums:
-        """Return the model as named arrays."""
-        arrays: Sums = {}
-        for prefix, record in [("", self), *((f"{n}/", getattr(self, n)) for n in _RECORDS)]:
-            names = (f.name for f in fields(record) if f.name not in _RECORDS)
-            arrays |= {prefix + name: np.asarray(getattr(record, name)) for name in names}
-        return arrays
-
-    @classmethod
-    def from_arrays(cls, arrays: Sums) -> "NoiseModel":
-        """Invert :meth:`to_arrays`."""
-        records: dict[str, dict[str, Any]] = {}
-        for path, array in arrays.items():
-            record, _, name = path.rpartition("/")
-            records.setdefault(record, {})[name] = array if array.ndim else array.item()
-        return cls(**records[""], **{n: kind(**records[n]) for n, kind in _RECORDS.items()})
-
 
 @dataclass(frozen=True)
 class RowErrors:
     """``parts`` (4, n) add up to each row's error.
 
-    Of that, ``guessed`` rests on no row that was learnt from, and ``taught`` was added by labels.
+    Of that, ``guessed`` rests on no row that was learnt from, and labels added ``from_labels``.
     """
 
     parts: Matrix
     guessed: Vector
-    taught: Vector
+    from_labels: Vector
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def modelled(geometry: Geometry, noise: NoiseModel, features: Features) -> RowErrors:
+def modelled(model: DeployedModel, noise: NoiseModel, features: NoiseFeatures) -> RowErrors:
     """Return noise and departure alone: the parts that the regressions give."""
     mean, doubt = noise.departure.predict(features.departure)
     # Beyond training's range the bend may go on, or stop, or the target may go flat: take the
     # middle one of the three.
-    extrapolated = features.beyond / np.sqrt(geometry.training_mse)
+    extrapolated = features.beyond / np.sqrt(model.training_mse)
     continued = noise.basis.continued(noise.departure.coefficients, features)
     middle = np.clip(0, np.minimum(continued, -extrapolated), np.maximum(continued, -extrapolated))
     mean += noise.untested * (middle - continued)
@@ -107,34 +92,35 @@ def modelled(geometry: Geometry, noise: NoiseModel, features: Features) -> RowEr
     parts[DEPARTURE] = noise.level * (mean + noise.bias) ** 2 + guessed
     first = (noise.first_departure @ features.departure) ** 2
     first += np.exp(noise.first_variance @ features.variance)
-    taught = (parts.sum(axis=0) - guessed - first) * (noise.version > 0)
-    return RowErrors(*(np.fmin(v, _LARGEST).clip(-_LARGEST) for v in (parts, guessed, taught)))
+    from_labels = (parts.sum(axis=0) - guessed - first) * (noise.version > 0)
+    return RowErrors(*(np.fmin(v, _LARGEST).clip(-_LARGEST) for v in (parts, guessed, from_labels)))
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def relative_errors(noise: NoiseModel, rows: Rows, features: Features | None = None) -> RowErrors:
+def relative_errors(
+    model: DeployedModel, noise: NoiseModel, rows: DesignRows, features: NoiseFeatures | None = None
+) -> RowErrors:
     """Return all four parts of each row's error."""
-    geometry = rows.geometry
-    errors = modelled(geometry, noise, features or noise.basis.features(rows))
-    if not geometry.held_out:
-        sandwich = np.einsum("ij,ij->i", rows.whitened @ geometry.meat, rows.whitened)
-        scale = noise.unlabelled / geometry.n / geometry.training_mse
-        errors.parts[ESTIMATION] = np.fmin(scale * np.abs(sandwich), _LARGEST)
-    unknown = (rows.codes == geometry.layout.levels) @ unseen_level_errors(geometry, noise)
-    if geometry.rank < len(geometry.coefficients):
+    space = rows.fit.space
+    errors = modelled(model, noise, features or noise.basis.features(rows))
+    scale = noise.unlabelled / space.n / model.training_mse
+    errors.parts[ESTIMATION] = np.fmin(scale * model.predictor.estimation_variance(rows), _LARGEST)
+    unknown = rows.unseen @ unseen_level_errors(model, noise)
+    if space.rank < space.width:
         # A direction that training lacks is taken to matter as much as the average one.
-        moved = geometry.layout.apply(geometry.null_functions, rows.numeric, rows.codes)
-        worth = geometry.influence.mean() / geometry.training_mse
+        moved = space.layout.apply(space.null_functions, rows.numeric, rows.codes)
+        worth = rows.fit.influence.mean() / model.training_mse
         unknown += _TYPICAL * np.log1p(worth * np.einsum("ij,ij->i", moved, moved))
     errors.parts[UNKNOWN] = np.fmin(unknown, _LARGEST)
     return errors
 
 
-def unseen_level_errors(geometry: Geometry, noise: NoiseModel) -> Vector:
+def unseen_level_errors(model: DeployedModel, noise: NoiseModel) -> Vector:
     """Return, per categorical, the error of a new level that is like a known one."""
-    return _TYPICAL * noise.unseen * geometry.influence[len(geometry.low) :] / geometry.training_mse
+    influence = model.linear.influence[len(model.linear.slopes) :]
+    return _TYPICAL * noise.unseen * influence / model.training_mse
 
 
-def row_errors(geometry: Geometry, noise: NoiseModel, rows: Rows) -> Matrix:
+def row_errors(model: DeployedModel, noise: NoiseModel, rows: DesignRows) -> Matrix:
     """Return each row's noise, departure, estimation error and unknown part: (n, 4), as an MSE."""
-    return relative_errors(noise, rows).parts.T * geometry.training_mse
+    return relative_errors(model, noise, rows).parts.T * model.training_mse

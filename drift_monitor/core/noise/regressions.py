@@ -11,10 +11,32 @@ import numpy as np
 from drift_monitor.core.arrays import Indices, Matrix, Vector
 from drift_monitor.core.noise.basis import HINGES
 
-_EVIDENCE_STEPS = 8
-_NEWTON_STEPS = 12
+# Tuned. The evidence updates start from a prior that gives each coefficient this share of the
+# noise, and take a fixed number of steps: more would cost time in each fit and set of labels.
+_FIRST_PRIOR, _EVIDENCE_STEPS = 0.1, 8
+# A prior variance stays between these multiples of the noise, and the unexplained variance above
+# the third, so that an exact fit or an idle group leaves the equations solvable.
+_NARROWEST_PRIOR, _WIDEST_PRIOR, _LEAST_UNEXPLAINED = 1e-8, 1e3, 1e-4
+# A divisor's floor, for a group that uses no degree of freedom.
+_LEAST_FREEDOM = 1e-9
+# This share of the diagonal keeps the matrix positive when one far row dwarfs all the others.
+_JITTER = 1e-12
+
+# Tuned. The ridge on the log variance is worth this many rows that show even noise. Less follows
+# uneven noise sooner in a small table, and follows chance too.
 _VARIANCE_PENALTY = 100.0
+# Newton's method stops after this many steps, or when no row's log variance would move by the
+# second figure. None moves by more than the third in one step, since exp overshoots.
+_NEWTON_STEPS, _CONVERGED, _LONGEST_STEP = 12, 1e-3, 2
+# A step may raise the loss by this share, which is rounding.
+_LOSS_ROUNDING = 1e-9
+# The square of e^150 is still a float64.
 _LARGEST_LOG = 150
+
+#: Added to squared residuals, in training MSEs, so that an exact fit has a log variance.
+LEAST_SQUARE = 1e-6
+# Nearer to a hat value of 1 than this, dividing by 1 − h would only magnify rounding.
+_SELF_FITTED = 1e-6
 
 
 @dataclass(frozen=True)
@@ -42,8 +64,7 @@ class Departure:
         """The coefficients' mean, and R with RᵀR their covariance."""
         spread = np.sqrt(self.prior)
         scaled = self.gram * np.outer(spread, spread) / self.noise
-        # The second term keeps the matrix positive when one far row dwarfs all the others.
-        scaled[np.diag_indices_from(scaled)] += 1 + 1e-12 * np.diag(scaled)
+        scaled[np.diag_indices_from(scaled)] += 1 + _JITTER * np.diag(scaled)
         root = np.linalg.inv(np.linalg.cholesky(scaled)) * spread
         return root.T @ (root @ self.cross) / self.noise, root
 
@@ -67,17 +88,20 @@ class Departure:
         squares = keep * self.squares + float(residuals @ residuals)
         freedom += keep * self.freedom
         noise = max(squares / max(freedom, 1), 1.0)
-        fit = Departure(gram, cross, squares, freedom, np.full(len(groups), 0.1 * noise), noise)
+        prior = np.full(len(groups), _FIRST_PRIOR * noise)
+        fit = Departure(gram, cross, squares, freedom, prior, noise)
         for _ in range(_EVIDENCE_STEPS):
             mean, root = fit._posterior
-            used = np.bincount(groups, 1 - np.sum(root**2, axis=0) / fit.prior).clip(1e-9)
+            used = np.bincount(groups, 1 - np.sum(root**2, axis=0) / fit.prior).clip(_LEAST_FREEDOM)
             size = np.bincount(groups, mean**2)
             # Each column's hinges borrow one degree of freedom from those of all the columns.
-            size[HINGES:] += size[HINGES:].sum() / max(used[HINGES:].sum(), 1e-9)
+            size[HINGES:] += size[HINGES:].sum() / max(used[HINGES:].sum(), _LEAST_FREEDOM)
             left = squares - mean @ (2 * cross - gram @ mean)
-            unexplained = max(float(left) / max(freedom - used.sum(), 1), 1e-4 * noise)
+            unexplained = max(
+                float(left) / max(freedom - used.sum(), 1), _LEAST_UNEXPLAINED * noise
+            )
             used[HINGES:] += 1
-            prior = (size / used).clip(1e-8 * noise, 1e3 * noise)[groups]
+            prior = (size / used).clip(_NARROWEST_PRIOR * noise, _WIDEST_PRIOR * noise)[groups]
             fit = Departure(gram, cross, squares, freedom, prior, unexplained)
         return fit
 
@@ -122,10 +146,18 @@ class Variance:
         for _ in range(_NEWTON_STEPS):
             step = inverse @ (features @ (ratios - 1) - prior @ change)
             length = float(np.abs(step @ features).max())
-            if length < 1e-3:
+            if length < _CONVERGED:
                 break
-            step *= min(1, 2 / length)
-            while (trial := loss(change + step))[0] > best + 1e-9 * abs(best) and step.any():
+            step *= min(1, _LONGEST_STEP / length)
+            allowed = best + _LOSS_ROUNDING * abs(best)
+            while (trial := loss(change + step))[0] > allowed and step.any():
                 step /= 2
             change, (best, ratios) = change + step, trial
         return Variance(self.coefficients + change, gram)
+
+
+def corrected_squares(residuals: Vector, hat: Vector, power: int = 1) -> Vector:
+    """Return e² / (1 − h)^power. A row that fitted itself shows nothing: it gets the mean."""
+    judged = hat < 1 - _SELF_FITTED
+    squares = residuals**2 / np.where(judged, 1 - hat, 1) ** power
+    return np.where(judged, squares, squares[judged].mean() if judged.any() else 0)

@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from drift_monitor.analysis.baseline import Baseline
-from drift_monitor.analysis.labels.review import LabelReview
+from drift_monitor.analysis.baseline import Baseline, LabelReview
 from drift_monitor.errors import InputError
 from drift_monitor.monitor.commits.batches import likeness
 from drift_monitor.monitor.files.positions import whole_files

@@ -11,14 +11,20 @@ from drift_monitor.analysis.wording import count, listing
 from drift_monitor.core.arrays import Mask
 from drift_monitor.core.design.collapse import Collapse
 
-_MOST_NAMED = 10
+# Losses of one kind that are looked into, and those that a sentence spells out.
+_MOST_NAMED, _MOST_TOLD = 10, 3
+# Standardised values within this of zero are zero but for rounding.
+_ZERO = 1e-9
+# A divisor's floor, for a relation that did not vary in training either.
+_LEAST_VARIANCE = 1e-300
 
 #: What was lost, in words; its design columns; and the variance that it gave the prediction.
 Loss = tuple[str, list[int], float]
 
 
-def collapsed_directions(evidence: Evidence, collapse: Collapse) -> Iterator[Finding]:
+def collapsed_directions(evidence: Evidence) -> Iterator[Finding]:
     """Report stuck columns, vanished levels and new exact relations, the harmful ones apart."""
+    collapse = evidence.collapse
     if not collapse.lost or evidence.rows < evidence.thresholds.min_rows:
         return
     losses = [*_stuck(evidence, collapse), *_levels(evidence), *_relations(evidence, collapse)]
@@ -29,7 +35,7 @@ def collapsed_directions(evidence: Evidence, collapse: Collapse) -> Iterator[Fin
     for group, matters in ((harmful, True), (losses[len(harmful) :], False)):
         if not group:
             continue
-        columns = evidence.reference.features.in_table_order([j for loss in group for j in loss[1]])
+        columns = evidence.reference.encoder.in_table_order([j for loss in group for j in loss[1]])
         advice = "That alone does no harm."
         if matters:
             advice = "The prediction depends on that: check for a stale feed or a default value."
@@ -37,7 +43,7 @@ def collapsed_directions(evidence: Evidence, collapse: Collapse) -> Iterator[Fin
             "collapsed_direction",
             "warning" if matters else "info",
             columns,
-            f"In all {count(evidence.rows)}, {listing([loss[0] for loss in group], 3)}, "
+            f"In all {count(evidence.rows)}, {listing([loss[0] for loss in group], _MOST_TOLD)}, "
             f"unlike in training. {advice}",
         )
 
@@ -51,42 +57,40 @@ def _unlikely(evidence: Evidence, column: int, share: float, tests: int) -> bool
 
 def _exclusive(evidence: Evidence, column: int) -> Mask:
     """Return the columns that are never nonzero beside this one, as a category's dummies are."""
-    geometry, training = evidence.reference.geometry, evidence.reference.moments
-    layout = geometry.layout
-    found = np.zeros(len(evidence.reference.features.names), dtype=bool)
+    space, training = evidence.reference.space, evidence.reference.moments
+    layout = space.layout
+    found = np.zeros(len(evidence.reference.encoder.names), dtype=bool)
     if column < len(layout.centre):
         mean = training.mean[layout.numeric] + layout.origin
         product = training.covariance[1 + column, layout.numeric] + mean[column] * mean
-        counts = (geometry.low + layout.origin > -1e-9) & (mean > 1e-9)
-        found[: len(mean)] = (np.abs(product) < 1e-9) & counts & counts[column]
+        counts = (space.low + layout.origin > -_ZERO) & (mean > _ZERO)
+        found[: len(mean)] = (np.abs(product) < _ZERO) & counts & counts[column]
     return found
 
 
 def _stuck(evidence: Evidence, collapse: Collapse) -> Iterator[Loss]:
     reference = evidence.reference
-    names, modal = reference.features.names, reference.profile.modal
-    flat = collapse.flat[collapse.flat < reference.geometry.layout.offsets[0]] - 1
+    names, modal = reference.encoder.names, reference.profile.modal
+    flat = collapse.flat[collapse.flat < reference.space.layout.offsets[0]] - 1
     for j in flat:
         if _unlikely(evidence, j, modal[j], len(names)):
-            value = wording.constant_value(reference, j, evidence.sum("lowest")[j])
+            value = wording.constant_value(reference, j, evidence.extremes.lowest[j])
             # While another dummy of its category still varies, a level is merely absent.
             absent = np.delete(_exclusive(evidence, j), flat).any()
-            harm = 0.0 if absent else reference.geometry.influence[j]
+            harm = 0.0 if absent else reference.linear.influence[j]
             yield f"{names[j]} is stuck at {value}", [j], harm
 
 
 def _levels(evidence: Evidence) -> Iterator[Loss]:
     reference = evidence.reference
-    geometry, design = reference.geometry, reference.features.design
-    for c, (column, slots) in enumerate(
-        zip(design.categorical, geometry.layout.slots, strict=True)
-    ):
+    space, design = reference.space, reference.encoder.design
+    for c, (column, slots) in enumerate(zip(design.categorical, space.layout.slots, strict=True)):
         j, present = len(design.numeric) + c, evidence.moments.mean[slots]
-        shares = geometry.level_shares[c]
+        shares = space.level_shares[c]
         if present.max() == 1:
             if _unlikely(evidence, j, shares[present.argmax()], len(design.columns)):
                 level = column.levels[present.argmax()]
-                yield f"{column.name} is stuck at {level!r}", [j], geometry.influence[j]
+                yield f"{column.name} is stuck at {level!r}", [j], reference.linear.influence[j]
             continue
         absent = np.flatnonzero(present == 0)
         gone = [
@@ -100,19 +104,21 @@ def _levels(evidence: Evidence) -> Iterator[Loss]:
 
 def _relations(evidence: Evidence, collapse: Collapse) -> Iterator[Loss]:
     reference = evidence.reference
-    geometry, training = reference.geometry, reference.moments
-    # A relation among columns that mostly hold one value can hold in a whole batch by luck.
+    space, training = reference.space, reference.moments
+    # A relation among columns that mostly hold one value can hold in a whole batch by chance.
     modal = np.maximum(training.mean, 1 - training.mean)
-    modal[geometry.layout.numeric] = reference.profile.modal[: len(geometry.low)]
+    modal[space.layout.numeric] = reference.profile.modal[: len(space.low)]
     for function in collapse.relations.T[:_MOST_NAMED]:
         columns = wording.members(reference, function).tolist()
         share = modal[1:][function[1:] != 0].min()
         if any(_unlikely(evidence, j, share, len(modal)) for j in columns):
             pull = training.covariance @ function
-            explained = (pull @ geometry.effects) ** 2 / max(pull @ function, 1e-300)
+            explained = (pull @ reference.linear.effects) ** 2 / max(
+                pull @ function, _LEAST_VARIANCE
+            )
             # Tying columns moves the prediction as far as each has an effect and they were apart.
             apart = min(pull @ function / np.sum((function * training.spread) ** 2), 1)
-            harm = max(explained, apart * geometry.influence[columns].min())
+            harm = max(explained, apart * reference.linear.influence[columns].min())
             if len(columns) > 1 and _exclusive(evidence, columns[0])[columns[1:]].all():
                 harm = 0.0  # Dummies that add up to 1: a level is merely absent.
             yield f"{wording.relation(reference, function)} holds", columns, harm

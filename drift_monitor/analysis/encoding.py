@@ -9,8 +9,11 @@ import numpy as np
 
 from drift_monitor.analysis.adapters import Adapter
 from drift_monitor.analysis.adapters.calling import evaluate
-from drift_monitor.core.arrays import Codes, Indices, Matrix, Sums, Vector
+from drift_monitor.core.additive import Additive
+from drift_monitor.core.arrays import Codes, Indices, Matrix, Vector
 from drift_monitor.core.design.profile import log_sums
+from drift_monitor.core.design.ranges import Extremes
+from drift_monitor.core.predictors import MODEL_OUTPUT
 from drift_monitor.errors import InputError
 from drift_monitor.tables import (
     MAX_MAGNITUDE,
@@ -23,9 +26,6 @@ from drift_monitor.tables import (
 )
 
 T = TypeVar("T")
-
-#: The key of a deployed model's own prediction among a block's extra numbers.
-PREDICTED = "\0prediction"
 
 
 def _take(matrix: Any, rows: Indices) -> Any:
@@ -63,21 +63,36 @@ class Encoded:
 
 
 @dataclass(frozen=True)
+class RowCounts(Additive):
+    """Counts over all the rows that were read, whether or not they could be used."""
+
+    read: int
+    used: int
+    #: The rows with a null or infinite value: in any column, and in each of the user's.
+    null_rows: int
+    nulls: Indices
+    #: Per categorical, the rows with an unseen level, and those of them that a null left out.
+    unseen: Indices
+    unseen_left_out: Indices
+    #: The :func:`log_sums` of the user's numerics, if a model derives its features from them.
+    input_logs: Matrix | None = None
+
+
+@dataclass(frozen=True)
 class Usable:
     """The rows without nulls, each numeric's extremes among them, and counts over all rows."""
 
     rows: Encoded
-    lowest: Vector
-    highest: Vector
-    quality: Sums
+    extremes: Extremes
+    counts: RowCounts
 
     def __len__(self) -> int:
         return len(self.rows.positions)
 
 
 @dataclass(frozen=True)
-class Features:
-    """The user's columns, and the names of a model's own features if it derives any."""
+class Encoder:
+    """Encodes the user's columns. ``derived`` names a model's own features, if it makes any."""
 
     schema: Schema
     derived: tuple[str, ...] = ()
@@ -117,6 +132,11 @@ class Features:
         """The number of levels of each of the user's categoricals: the code of an unseen one."""
         return np.array([len(c.levels) for c in self.schema.categorical], dtype=np.intp)
 
+    def no_rows(self) -> RowCounts:
+        """Return the counts of an empty table."""
+        nulls, unseen = np.zeros(len(self.input_names), np.intp), np.zeros_like(self.input_levels)
+        return RowCounts(0, 0, 0, nulls, unseen, unseen)
+
     def in_table_order(self, columns: Sequence[int] | Indices) -> list[str]:
         """Return the names of design columns, ordered as the user's table has them."""
         wanted = {self.names[column] for column in columns}
@@ -134,8 +154,8 @@ class Features:
     ) -> Iterator[T]:
         """Call ``work`` on each block, on all cores, and yield the results in row order."""
         adapter = self.adapter
-        transform, predictor = adapter.transform, adapter.predict if predict else None
-        if (self.derived and transform is None) or (predict and predictor is None):
+        transform, model = adapter.transform, adapter.predict if predict else None
+        if (self.derived and transform is None) or (predict and model is None):
             raise InputError(
                 "This baseline needs the model that it was fitted with, which is never stored. "
                 "Supply it with baseline.with_model(model) or Monitor(..., model=model), or let "
@@ -146,9 +166,9 @@ class Features:
             positions = np.arange(block.start, block.start + len(block.numeric))
             numeric, codes = block.numeric, block.codes
             extra = {name: adapter.respond(name, values) for name, values in block.numbers.items()}
-            if predictor is not None:
-                predicted = evaluate(predictor, block, self.schema, adapter, 1)
-                extra = extra | {PREDICTED: predicted[:, 0]}
+            if model is not None:
+                predicted = evaluate(model, block, self.schema, adapter, 1)
+                extra = extra | {MODEL_OUTPUT: predicted[:, 0]}
             if transform is not None:
                 numeric = evaluate(transform, block, self.schema, adapter, len(self.derived))
                 codes = codes[:, :0]
@@ -156,7 +176,7 @@ class Features:
                 Encoded(positions, numeric, codes, block.numeric, block.codes, extra), block
             )
 
-        keep_values = transform is not None or predictor is not None
+        keep_values = transform is not None or model is not None
         return map_blocks(
             table,
             self.schema,
@@ -173,8 +193,8 @@ class Features:
         With ``scale``, a value also overflows if its standardised square would.
         """
         total = len(rows.positions)
-        lowest, highest = _extremes(rows.numeric)
-        sound = np.isfinite(lowest) & np.isfinite(highest)
+        extremes = Extremes.of(rows.numeric)
+        sound = np.isfinite(extremes.lowest) & np.isfinite(extremes.highest)
         direct = rows.inputs is rows.numeric
         suspects = np.flatnonzero(~sound) if direct else np.arange(rows.inputs.shape[1])
         null = np.hstack([~np.isfinite(rows.inputs[:, suspects]), rows.input_codes < 0])
@@ -183,30 +203,28 @@ class Features:
         any_null = np.asarray(null.any(axis=1))
         unseen = rows.input_codes == self.input_levels
         dropped = any_null if direct else ~np.isfinite(rows.numeric[:, ~sound]).all(axis=1)
-        quality = {
-            "rows": np.array(total),
-            "nulls": nulls,
-            "null_rows": np.array(np.count_nonzero(any_null | (dropped & ~unseen.any(axis=1)))),
-            "unseen": np.count_nonzero(unseen, axis=0),
-            "unseen_left_out": np.count_nonzero(unseen[dropped & any_null], axis=0),
-        }
-        if not direct:
-            quality["input_logs"] = log_sums(rows.inputs)
+        null_rows = int(np.count_nonzero(any_null | (dropped & ~unseen.any(axis=1))))
+        unseen_left_out = np.count_nonzero(unseen[dropped & any_null], axis=0)
+        input_logs = None if direct else log_sums(rows.inputs)
         for values in rows.numbers.values():
             dropped = dropped | ~np.isfinite(values)
         if dropped.any():
             rows = rows.take(np.flatnonzero(~dropped))
-            lowest, highest = _extremes(rows.numeric)
-        quality["rows_used"] = np.array(len(rows.positions))
+            extremes = Extremes.of(rows.numeric)
+        counts = RowCounts(
+            read=total,
+            used=len(rows.positions),
+            null_rows=null_rows,
+            nulls=nulls,
+            unseen=np.count_nonzero(unseen, axis=0),
+            unseen_left_out=unseen_left_out,
+            input_logs=input_logs,
+        )
 
         limits = MAX_MAGNITUDE if scale is None else MAX_MAGNITUDE * np.minimum(scale, 1)
-        large = np.flatnonzero(np.maximum(-lowest, highest) > limits)
+        large = np.flatnonzero(extremes.magnitude > limits)
         wild = {self.names[j]: rows.numeric[:, j] for j in large}
         for name, values in (wild | rows.numbers).items():
             if name in wild or np.abs(values).max(initial=0) > MAX_MAGNITUDE:
                 raise overflow_error(table, name, int(rows.positions[np.argmax(np.abs(values))]))
-        return Usable(rows, lowest, highest, quality)
-
-
-def _extremes(numeric: Matrix) -> tuple[Vector, Vector]:
-    return numeric.min(axis=0, initial=np.inf), numeric.max(axis=0, initial=-np.inf)
+        return Usable(rows, extremes, counts)

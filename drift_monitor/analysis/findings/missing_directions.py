@@ -1,6 +1,7 @@
 """Directions that production has and training lacks: broken relations and unseen levels (T5)."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,12 +10,22 @@ from drift_monitor.analysis.assessment import Finding, MissingDirection, Severit
 from drift_monitor.analysis.findings.evidence import Evidence
 from drift_monitor.analysis.reference import Reference
 from drift_monitor.analysis.wording import count, listing, portion
+from drift_monitor.core.design.relations import BreakSums
 
-Found = tuple[Finding, list[MissingDirection]]
-
-_MOST_NAMED = 10
+# An assessment lists this many of a column's new levels, and a sentence spells out fewer things.
+_MOST_NAMED, _MOST_TOLD = 10, 3
+# Levels seen once estimate the rate of new ones, with about this many times a count's variance.
+_OVERDISPERSION = 3
 # A gap below this share of the spread of a relation's smallest term is what rounding leaves.
 _ROUNDING = 1e-4
+
+
+@dataclass(frozen=True)
+class NewDirections:
+    """Directions that training lacks, and how many they add to the rank of Ω*."""
+
+    named: list[MissingDirection]
+    rank: int
 
 
 def _statement(reference: Reference, group: int) -> str:
@@ -23,10 +34,10 @@ def _statement(reference: Reference, group: int) -> str:
     indices = relations.groups[group]
     columns = np.flatnonzero(relations.members[:, indices[0]])
     if len(indices) > 1:
-        return f"the link between {listing(reference.features.in_table_order(columns))}"
+        return f"the link between {listing(reference.encoder.in_table_order(columns))}"
     if len(columns) == 1 and columns[0] < len(relations.constant):
         value = wording.constant_value(reference, columns[0], relations.layout.centre[columns[0]])
-        return f"{reference.features.names[columns[0]]} = {value}"
+        return f"{reference.encoder.names[columns[0]]} = {value}"
     return wording.relation(reference, relations.functions[:, indices[0]])
 
 
@@ -34,90 +45,93 @@ def _by_share(evidence: Evidence, share: float) -> Severity:
     return "alert" if share >= evidence.thresholds.missing_direction_alert else "warning"
 
 
-def _only_rounding(evidence: Evidence) -> bool:
+def _only_rounding(reference: Reference, breaks: BreakSums) -> bool:
     """Return whether every break is as small as writing the values with fewer digits makes it."""
-    reference = evidence.reference
-    functions, squares = reference.relations.functions[1:], np.diag(evidence.sum("breaks"))
+    functions, squares = reference.relations.functions[1:], np.diag(breaks.gram)
     terms = np.abs(functions) * reference.moments.spread[1:, None]
     smallest = terms.min(axis=0, where=functions != 0, initial=np.inf)
-    return bool(np.all(np.sqrt(squares / evidence.sum("broken_rows")) <= _ROUNDING * smallest))
+    return bool(np.all(np.sqrt(squares / breaks.rows) <= _ROUNDING * smallest))
 
 
-def rank_deficient_training(reference: Reference) -> Iterator[Finding]:
+def rank_deficient_training(evidence: Evidence) -> Iterator[Finding]:
     """Say which relations make Ω̃ singular."""
-    relations, geometry = reference.relations, reference.geometry
+    reference = evidence.reference
+    relations, space = reference.relations, reference.space
     if not relations.groups:
         return
-    width = len(geometry.coefficients)
-    shown = [_statement(reference, group) for group in range(min(len(relations.groups), 3))]
-    why = "; ".join(shown) + ("; and more" if len(relations.groups) > 3 else "")
-    if geometry.n <= geometry.rank:
-        why = f"there are only {count(geometry.n)}"
+    shown = [
+        _statement(reference, group) for group in range(min(len(relations.groups), _MOST_TOLD))
+    ]
+    why = "; ".join(shown) + ("; and more" if len(relations.groups) > _MOST_TOLD else "")
+    if space.n <= space.rank:
+        why = f"there are only {count(space.n)}"
     yield Finding(
         "rank_deficient_training",
         "info",
-        reference.features.in_table_order(np.flatnonzero(relations.members.any(axis=1))),
-        f"The training rows span {geometry.rank:,} of {width:,} directions: {why}. "
+        reference.encoder.in_table_order(np.flatnonzero(relations.members.any(axis=1))),
+        f"The training rows span {space.rank:,} of {space.width:,} directions: {why}. "
         "That does no harm while production rows stay within them.",
     )
 
 
-def broken_relations(evidence: Evidence) -> Iterator[Found]:
+def broken_relations(evidence: Evidence) -> Iterator[Finding | NewDirections]:
     """Name each independent break of a relation that every training row kept."""
-    reference, broken = evidence.reference, evidence.sum("broken", 0)
-    if not broken.any():
+    reference, breaks = evidence.reference, evidence.summary.sums.breaks
+    if breaks is None:
         return
-    relations, features = reference.relations, reference.features
+    relations, encoder, broken = reference.relations, reference.encoder, breaks.by_group
     directions = []
-    for groups in relations.independent_breaks(broken, evidence.sum("breaks")):
+    for groups in relations.independent_breaks(breaks):
         involved = relations.members[:, [relations.groups[g][0] for g in groups]].any(axis=1)
         rows = int(broken[groups].max())
         description = f"{_statement(reference, groups[0])} no longer holds in {count(rows)}"
         if len(groups) > 1:
-            description += f", nor does {listing([_statement(reference, g) for g in groups[1:4]])}"
-        columns = features.in_table_order(np.flatnonzero(involved))
+            others = [_statement(reference, group) for group in groups[1 : 1 + _MOST_TOLD]]
+            description += f", nor does {listing(others)}"
+        columns = encoder.in_table_order(np.flatnonzero(involved))
         directions.append(MissingDirection(columns, rows, description))
     directions.sort(key=lambda direction: -direction.rows)
 
-    rows = int(evidence.sum("broken_rows"))
+    rows = breaks.rows
     severity = _by_share(evidence, rows / evidence.rows)
-    # Rare levels of two categoricals can coincide in training by luck. Each such coincidence
+    # Rare levels of two categoricals can coincide in training by chance. Each such coincidence
     # shows as a row of leverage 1, and their number predicts how often the next one comes.
     numerics = relations.members[: len(relations.constant)].sum(axis=0)
-    lucky, n = reference.profile.self_fitted, reference.geometry.n
+    known, n = reference.profile.self_fitted, reference.space.n
     among_levels = not any(numerics[relations.groups[g][0]] for g in np.flatnonzero(broken))
-    if among_levels and 0 < lucky < n and not evidence.beyond_chance(rows, evidence.rows, lucky, n):
+    if among_levels and 0 < known < n and not evidence.beyond_chance(rows, evidence.rows, known, n):
         severity = "info"
     columns = list(dict.fromkeys(name for direction in directions for name in direction.columns))
-    more = f"; and {len(directions) - 3:,} more" if len(directions) > 3 else ""
+    more = f"; and {len(directions) - _MOST_TOLD:,} more" if len(directions) > _MOST_TOLD else ""
     advice = (
         f"Training never showed this, so the error of {portion(rows, evidence.rows)} has no bound. "
         "Check how these columns are produced; if the change is real, label such rows and refit."
     )
-    if severity == "alert" and _only_rounding(evidence):
+    if severity == "alert" and _only_rounding(reference, breaks):
         severity, advice = "info", "The gap is as small as rounding: export more digits to end it."
-    message = f"{'; '.join(direction.description for direction in directions[:3])}{more}. {advice}"
-    yield Finding("missing_direction", severity, columns, message), directions
+    told = "; ".join(direction.description for direction in directions[:_MOST_TOLD])
+    yield Finding("missing_direction", severity, columns, f"{told}{more}. {advice}")
+    yield NewDirections(directions, len(directions))
 
 
-def unseen_categories(evidence: Evidence) -> Iterator[Found]:
+def unseen_categories(evidence: Evidence) -> Iterator[Finding | NewDirections]:
     """Judge each column's unseen levels against the rate that training's rare levels predict.
 
     Rows that a null leaves out do not count: a level that always comes with one is never learnt.
     """
     reference, total = evidence.reference, evidence.summary.rows
-    columns, n = reference.features.schema.categorical, reference.geometry.n
-    counts = evidence.sum("unseen", 0).tolist()
-    for j, (column, rows) in enumerate(zip(columns, counts, strict=False)):
+    columns, n = reference.encoder.schema.categorical, reference.space.n
+    counts = evidence.counts.unseen.tolist()
+    for j, (column, rows) in enumerate(zip(columns, counts, strict=True)):
         if not rows:
             continue
-        used, rare = rows - evidence.sum("unseen_left_out")[j], reference.profile.unseen_expected[j]
+        used = rows - evidence.counts.unseen_left_out[j]
+        rare = reference.profile.unseen_expected[j]
         severity: Severity = "info"
-        # Levels seen once estimate the rate of new ones, with about three times a count's variance.
-        known = (rare / 3, n / 3) if rare else (0, n)
+        known = (rare / _OVERDISPERSION, n / _OVERDISPERSION) if rare else (0, n)
         if evidence.beyond_chance(used, total, *known, tests=len(columns)):
             severity = _by_share(evidence, used / total - rare / n)
-        names = evidence.summary.unseen.get(column.name, {})
+        names = evidence.summary.sums.unseen.of(column.name)
         complete = sum(names.values()) == rows
         quoted = [repr(name) for name in list(names)[:_MOST_NAMED]]
         which = f": {listing(quoted) if complete else ', '.join([*quoted[:4], 'and others'])}"
@@ -142,4 +156,6 @@ def unseen_categories(evidence: Evidence) -> Iterator[Found]:
             if level := column.near_miss(name):
                 advice = f"{name!r} differs from {level!r} only in letter case: fix the spelling."
                 break
-        yield Finding("unseen_category", severity, [column.name], f"{found}. {advice}"), directions
+        yield Finding("unseen_category", severity, [column.name], f"{found}. {advice}")
+        # A column's unseen levels share one slot of the design.
+        yield NewDirections(directions, min(len(directions), 1))

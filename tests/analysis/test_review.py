@@ -8,6 +8,7 @@ import pytest
 from scipy.signal import lfilter
 
 import drift_monitor as dm
+from drift_monitor.analysis.codecs.noise_models import noise_arrays
 from tests.samples import finding, severities
 from tests.worlds import rows, truth
 
@@ -93,7 +94,7 @@ def test_many_rounds_without_drift_change_neither_the_projection_nor_the_size(ba
     for seed in range(1, 101):
         learnt = learnt.with_labels(rows("linear", size, seed))
     assert learnt.check(rows("linear", 500, seed=0)).error_ratio == pytest.approx(1, abs=0.12)
-    shapes = [{k: v.shape for k, v in b.noise.to_arrays().items()} for b in (baseline, learnt)]
+    shapes = [{k: v.shape for k, v in noise_arrays(b.noise).items()} for b in (baseline, learnt)]
     assert shapes[0] == shapes[1]
 
 

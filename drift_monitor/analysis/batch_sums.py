@@ -1,0 +1,59 @@
+"""The sections of a summary. Each knows how to merge, and is None when no row adds to it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from drift_monitor.analysis.encoding import RowCounts
+from drift_monitor.core.additive import Additive
+from drift_monitor.core.design.moments import MomentSums
+from drift_monitor.core.design.ranges import Extremes, RangeSums
+from drift_monitor.core.design.relations import BreakSums
+from drift_monitor.core.noise.scoring import ErrorSums
+from drift_monitor.tables import MAX_UNSEEN_NAMES
+
+
+@dataclass(frozen=True)
+class UnseenLevels:
+    """Per categorical column, the commonest levels that training lacks, and their rows."""
+
+    by_column: dict[str, dict[str, int]] = field(default_factory=dict)
+
+    def __add__(self, other: UnseenLevels) -> UnseenLevels:
+        """Add the counts, and keep only each column's commonest names."""
+        merged = {}
+        for column in sorted(self.by_column.keys() | other.by_column.keys()):
+            counts = Counter(self.of(column)) + Counter(other.of(column))
+            ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+            merged[column] = dict(ranked[:MAX_UNSEEN_NAMES])
+        return UnseenLevels(merged)
+
+    def of(self, column: str) -> dict[str, int]:
+        """Return one column's levels, the commonest first."""
+        return self.by_column.get(column, {})
+
+
+@dataclass(frozen=True)
+class NoiseVersions:
+    """The oldest and the newest noise model that scored some rows."""
+
+    oldest: int
+    newest: int
+
+    def __add__(self, other: NoiseVersions) -> NoiseVersions:
+        return NoiseVersions(min(self.oldest, other.oldest), max(self.newest, other.newest))
+
+
+@dataclass(frozen=True)
+class BatchSums(Additive):
+    """All that is kept of some production rows. ``errors`` stay as they were scored."""
+
+    counts: RowCounts | None = None
+    unseen: UnseenLevels = field(default_factory=UnseenLevels)
+    extremes: Extremes | None = None
+    breaks: BreakSums | None = None
+    moments: MomentSums | None = None
+    ranges: RangeSums | None = None
+    errors: ErrorSums | None = None
+    noise_versions: NoiseVersions | None = None

@@ -1,0 +1,196 @@
+"""The stored form of a baseline, and the ids that are hashed from it."""
+
+from typing import Any
+
+import numpy as np
+
+from drift_monitor.analysis.codecs.noise_models import noise_arrays, noise_from
+from drift_monitor.analysis.codecs.summaries import moment_arrays, moments_from
+from drift_monitor.analysis.encoding import Encoder
+from drift_monitor.analysis.reference import FitOptions, Reference
+from drift_monitor.core.design.layout import Layout
+from drift_monitor.core.design.profile import Profile
+from drift_monitor.core.design.relations import Relations
+from drift_monitor.core.design.space import InputSpace
+from drift_monitor.core.families import GAUSSIAN
+from drift_monitor.core.linear.fit import LinearFit
+from drift_monitor.core.metrics.mse import MSE
+from drift_monitor.core.noise.model import NoiseModel
+from drift_monitor.core.predictors import (
+    Coefficients,
+    DeployedModel,
+    HeldOut,
+    ModelObject,
+    PredictionColumn,
+    Predictor,
+)
+from drift_monitor.plumbing.archive import Arrays, Format, content_id, prefixed, section
+from drift_monitor.tables import Schema
+
+#: Version 1 names no family: its baselines are Gaussian.
+BASELINE = Format("baseline")
+
+
+def encode_baseline(reference: Reference, noise: NoiseModel, geometry_id: str) -> bytes:
+    arrays = _arrays(reference) | prefixed("noise", noise_arrays(noise))
+    return BASELINE.pack(_meta(reference) | {"geometry_id": geometry_id}, arrays)
+
+
+def decode_baseline(data: bytes) -> tuple[Reference, NoiseModel, str]:
+    meta, arrays = BASELINE.unpack(data)
+    return _reference(meta, arrays), noise_from(section("noise", arrays)), meta["geometry_id"]
+
+
+def geometry_id_of(reference: Reference) -> str:
+    return content_id(_meta(reference), _arrays(reference))
+
+
+def baseline_id_of(geometry_id: str, noise: NoiseModel) -> str:
+    return content_id({"geometry_id": geometry_id}, noise_arrays(noise))
+
+
+def settings_of(reference: Reference) -> dict[str, Any]:
+    """Return how the fit was asked for, and the rows that it dropped, as JSON values."""
+    options = reference.options
+    return {
+        "target": options.target,
+        "covariance": options.covariance,
+        "cluster": options.cluster,
+        "lags": options.lags,
+        "weights": options.weights,
+        "prediction": reference.model.predictor.column,
+        "rank_tolerance": options.rank_tolerance,
+        "coefficient_bound": options.coefficient_bound,
+        "dropped": reference.dropped,
+    }
+
+
+def _meta(reference: Reference) -> dict[str, Any]:
+    return {
+        "schema": reference.encoder.schema.to_dict(),
+        "derived": list(reference.encoder.derived),
+        "settings": settings_of(reference),
+    }
+
+
+def _arrays(reference: Reference) -> Arrays:
+    model, linear, space = reference.model, reference.linear, reference.space
+    layout, relations, profile = space.layout, reference.relations, reference.profile
+    metrics = {name: np.asarray(value) for name, value in model.training_metrics.items()}
+    return {
+        "layout/intercept": np.asarray(layout.intercept),
+        "layout/centre": layout.centre,
+        "layout/scale": layout.scale,
+        "layout/levels": layout.levels,
+        "layout/design_centre": layout.design_centre,
+        "layout/design_scale": layout.design_scale,
+        "geometry/n": np.asarray(space.n),
+        "geometry/rank": np.asarray(space.rank),
+        "geometry/directions": space.directions,
+        "geometry/singular": space.singular,
+        "geometry/mean_weight": np.asarray(space.mean_weight),
+        "geometry/low": space.low,
+        "geometry/high": space.high,
+        "geometry/shares": space.shares,
+        "geometry/coefficients": linear.coefficients,
+        "geometry/sigma2": np.asarray(linear.sigma2),
+        "geometry/meat": linear.meat,
+        "geometry/held_out": np.asarray(isinstance(model.predictor, HeldOut)),
+        "geometry/training_mse": metrics.pop(MSE.name),
+        **prefixed("metrics", metrics),
+        "relations/functions": relations.functions,
+        "relations/slack": relations.slack,
+        "relations/single": relations.single,
+        "relations/constant": relations.constant,
+        "profile/rows_read": np.asarray(profile.rows_read),
+        "profile/null_rows": np.asarray(profile.null_rows),
+        "profile/nulls": profile.nulls,
+        "profile/unseen_expected": profile.unseen_expected,
+        "profile/self_fitted": np.asarray(profile.self_fitted),
+        "profile/persistence": profile.autocorrelation,
+        "profile/modal": profile.modal,
+        "profile/magnitudes": profile.magnitudes,
+        "profile/input_logs": profile.input_logs,
+        **prefixed("training", moment_arrays(reference.sums)),
+    }
+
+
+def _reference(meta: dict[str, Any], arrays: Arrays) -> Reference:
+    settings, linear = meta["settings"], _linear_fit(arrays)
+    options = FitOptions(
+        target=settings["target"],
+        covariance=settings["covariance"],
+        cluster=settings["cluster"],
+        lags=settings["lags"],
+        weights=settings["weights"],
+        rank_tolerance=settings["rank_tolerance"],
+        coefficient_bound=settings["coefficient_bound"],
+    )
+    metrics = {MSE.name: arrays["geometry/training_mse"], **section("metrics", arrays)}
+    model = DeployedModel(
+        predictor=_predictor(settings["prediction"], held_out=arrays["geometry/held_out"].item()),
+        linear=linear,
+        training_metrics={name: value.item() for name, value in metrics.items()},
+    )
+    relations = Relations(
+        layout=linear.space.layout,
+        functions=arrays["relations/functions"],
+        slack=arrays["relations/slack"],
+        single=arrays["relations/single"],
+        constant=arrays["relations/constant"],
+    )
+    profile = Profile(
+        rows_read=arrays["profile/rows_read"].item(),
+        null_rows=arrays["profile/null_rows"].item(),
+        nulls=arrays["profile/nulls"],
+        unseen_expected=arrays["profile/unseen_expected"],
+        self_fitted=arrays["profile/self_fitted"].item(),
+        autocorrelation=arrays["profile/persistence"],
+        modal=arrays["profile/modal"],
+        magnitudes=arrays["profile/magnitudes"],
+        input_logs=arrays["profile/input_logs"],
+    )
+    return Reference(
+        encoder=Encoder(Schema.from_dict(meta["schema"]), tuple(meta["derived"])),
+        options=options,
+        model=model,
+        relations=relations,
+        profile=profile,
+        sums=moments_from(section("training", arrays)),
+        dropped=settings["dropped"],
+    )
+
+
+def _predictor(column: str | None, *, held_out: bool) -> Predictor:
+    if not held_out:
+        return Coefficients()
+    return ModelObject() if column is None else PredictionColumn(column)
+
+
+def _linear_fit(arrays: Arrays) -> LinearFit:
+    layout = Layout(
+        intercept=arrays["layout/intercept"].item(),
+        centre=arrays["layout/centre"],
+        scale=arrays["layout/scale"],
+        levels=arrays["layout/levels"],
+        design_centre=arrays["layout/design_centre"],
+        design_scale=arrays["layout/design_scale"],
+    )
+    space = InputSpace(
+        layout=layout,
+        n=arrays["geometry/n"].item(),
+        rank=arrays["geometry/rank"].item(),
+        directions=arrays["geometry/directions"],
+        singular=arrays["geometry/singular"],
+        mean_weight=arrays["geometry/mean_weight"].item(),
+        low=arrays["geometry/low"],
+        high=arrays["geometry/high"],
+        shares=arrays["geometry/shares"],
+    )
+    return LinearFit(
+        space=space,
+        family=GAUSSIAN,
+        coefficients=arrays["geometry/coefficients"],
+        sigma2=arrays["geometry/sigma2"].item(),
+        meat=arrays["geometry/meat"],
+    )

@@ -1,0 +1,100 @@
+"""The stored form of the noise model: by itself after labels, and inside a baseline."""
+
+import numpy as np
+
+from drift_monitor.core.noise.basis import Basis
+from drift_monitor.core.noise.model import NoiseModel
+from drift_monitor.core.noise.regressions import Departure, Variance
+from drift_monitor.plumbing.archive import Arrays, Format
+
+NOISE_MODEL = Format("noise model")
+
+
+def encode_noise(noise: NoiseModel) -> bytes:
+    return NOISE_MODEL.pack({}, noise_arrays(noise))
+
+
+def decode_noise(data: bytes) -> NoiseModel:
+    return noise_from(NOISE_MODEL.unpack(data)[1])
+
+
+def noise_arrays(noise: NoiseModel) -> Arrays:
+    basis, departure, variance = noise.basis, noise.departure, noise.variance
+    return {
+        "version": np.asarray(noise.version),
+        "curvature": np.asarray(noise.curvature),
+        "kurtosis": np.asarray(noise.kurtosis),
+        "persistence": np.asarray(noise.autocorrelation),
+        "first_departure": noise.first_departure,
+        "first_variance": noise.first_variance,
+        "level": np.asarray(noise.level),
+        "spread": np.asarray(noise.capped_variance),
+        "spread_persistence": np.asarray(noise.capped_autocorrelation),
+        "responses": noise.responses,
+        "level_responses": noise.level_responses,
+        "bias": np.asarray(noise.bias),
+        "unlabelled": np.asarray(noise.unlabelled),
+        "unseen": np.asarray(noise.unseen),
+        "untested": np.asarray(noise.untested),
+        "basis/columns": basis.columns,
+        "basis/faint": basis.faint,
+        "basis/levels": basis.levels,
+        "basis/centre": basis.centre,
+        "basis/scale": basis.scale,
+        "basis/whitener": basis.whitener,
+        "basis/grid": basis.grid,
+        "basis/ranks": basis.ranks,
+        "basis/linear_part": basis.linear_part,
+        "basis/numerics": np.asarray(basis.numerics),
+        "departure/gram": departure.gram,
+        "departure/cross": departure.cross,
+        "departure/squares": np.asarray(departure.squares),
+        "departure/freedom": np.asarray(departure.freedom),
+        "departure/prior": departure.prior,
+        "departure/noise": np.asarray(departure.noise),
+        "variance/coefficients": variance.coefficients,
+        "variance/gram": variance.gram,
+    }
+
+
+def noise_from(arrays: Arrays) -> NoiseModel:
+    basis = Basis(
+        columns=arrays["basis/columns"],
+        faint=arrays["basis/faint"],
+        levels=arrays["basis/levels"],
+        centre=arrays["basis/centre"],
+        scale=arrays["basis/scale"],
+        whitener=arrays["basis/whitener"],
+        grid=arrays["basis/grid"],
+        ranks=arrays["basis/ranks"],
+        linear_part=arrays["basis/linear_part"],
+        numerics=arrays["basis/numerics"].item(),
+    )
+    departure = Departure(
+        gram=arrays["departure/gram"],
+        cross=arrays["departure/cross"],
+        squares=arrays["departure/squares"].item(),
+        freedom=arrays["departure/freedom"].item(),
+        prior=arrays["departure/prior"],
+        noise=arrays["departure/noise"].item(),
+    )
+    return NoiseModel(
+        basis=basis,
+        departure=departure,
+        variance=Variance(arrays["variance/coefficients"], arrays["variance/gram"]),
+        version=arrays["version"].item(),
+        curvature=arrays["curvature"].item(),
+        kurtosis=arrays["kurtosis"].item(),
+        autocorrelation=arrays["persistence"].item(),
+        first_departure=arrays["first_departure"],
+        first_variance=arrays["first_variance"],
+        level=arrays["level"].item(),
+        capped_variance=arrays["spread"].item(),
+        capped_autocorrelation=arrays["spread_persistence"].item(),
+        responses=arrays["responses"],
+        level_responses=arrays["level_responses"],
+        bias=arrays["bias"].item(),
+        unlabelled=arrays["unlabelled"].item(),
+        unseen=arrays["unseen"].item(),
+        untested=arrays["untested"].item(),
+    )

@@ -1,0 +1,207 @@
+"""The stored form of a summary and of a set of segments. A section without rows has no keys."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drift_monitor.analysis.batch_sums import BatchSums, NoiseVersions, UnseenLevels
+from drift_monitor.analysis.encoding import RowCounts
+from drift_monitor.core.design.moments import MomentSums
+from drift_monitor.core.design.ranges import Extremes, RangeSums
+from drift_monitor.core.design.relations import BreakSums
+from drift_monitor.core.metrics.catalogue import MetricSums
+from drift_monitor.core.metrics.mse import MSE
+from drift_monitor.core.noise.scoring import ErrorSums
+from drift_monitor.plumbing.archive import Arrays, Content, Format, content_id, prefixed, section
+
+SUMMARY = Format("summary")
+SEGMENTS = Format("set of segments")
+
+T = TypeVar("T")
+#: What a summary holds: the id of its geometry, and its sums.
+Summed = tuple[str, BatchSums]
+
+
+def encode_summary(geometry_id: str, sums: BatchSums) -> bytes:
+    return SUMMARY.pack(*_content(geometry_id, sums))
+
+
+def decode_summary(data: bytes) -> Summed:
+    return _summed(*SUMMARY.unpack(data))
+
+
+def encode_segments(by: str, limit: int, total: Summed, parts: dict[str, Summed]) -> bytes:
+    metas = []
+    arrays: Arrays = {}
+    for index, summed in enumerate([total, *parts.values()]):
+        meta, own = _content(*summed)
+        metas.append(meta)
+        arrays |= prefixed(str(index), own)
+    return SEGMENTS.pack(
+        {"by": by, "limit": limit, "names": list(parts), "summaries": metas}, arrays
+    )
+
+
+def decode_segments(data: bytes) -> tuple[str, int, Summed, dict[str, Summed]]:
+    head, arrays = SEGMENTS.unpack(data)
+    total, *parts = (
+        _summed(meta, section(str(index), arrays)) for index, meta in enumerate(head["summaries"])
+    )
+    return head["by"], head["limit"], total, dict(zip(head["names"], parts, strict=True))
+
+
+def fingerprint_of(sums: BatchSums) -> str:
+    """Hash what the rows' order does not change: counts, extremes and the sums' first digits."""
+    # Adding turns −0.0 into 0.0.
+    exact = {key: array + 0 for key, array in _keys(_extreme_arrays, sums.extremes).items()}
+    size = 0.0
+    for key, array in _added_arrays(sums).items():
+        if array.dtype.kind == "f":
+            size += float(np.abs(array).ravel() @ np.linspace(1, 2, array.size))
+        else:
+            exact[key] = array
+    return content_id({"size": f"{size:.8e}"}, exact)
+
+
+def _content(geometry_id: str, sums: BatchSums) -> Content:
+    versions = sums.noise_versions
+    meta = {
+        "geometry_id": geometry_id,
+        "unseen": sums.unseen.by_column,
+        "noise_versions": sorted({versions.oldest, versions.newest}) if versions else [],
+    }
+    extremes, errors = _keys(_extreme_arrays, sums.extremes), _keys(_error_arrays, sums.errors)
+    return meta, _added_arrays(sums) | extremes | errors
+
+
+def _added_arrays(sums: BatchSums) -> Arrays:
+    return (
+        _keys(_count_arrays, sums.counts)
+        | _keys(_break_arrays, sums.breaks)
+        | _keys(moment_arrays, sums.moments)
+        | _keys(_range_arrays, sums.ranges)
+    )
+
+
+def _summed(meta: dict[str, Any], arrays: Arrays) -> Summed:
+    versions = meta["noise_versions"]
+    return meta["geometry_id"], BatchSums(
+        counts=_counts_from(arrays) if "rows" in arrays else None,
+        unseen=UnseenLevels(meta["unseen"]),
+        extremes=Extremes(arrays["lowest"], arrays["highest"]) if "lowest" in arrays else None,
+        breaks=_breaks_from(arrays) if "breaks" in arrays else None,
+        moments=moments_from(arrays) if "gram" in arrays else None,
+        ranges=_ranges_from(arrays) if "outside" in arrays else None,
+        errors=_errors_from(arrays) if "noise/parts" in arrays else None,
+        noise_versions=NoiseVersions(versions[0], versions[-1]) if versions else None,
+    )
+
+
+def _keys(encode: Callable[[T], Arrays], sums: T | None) -> Arrays:
+    return {} if sums is None else encode(sums)
+
+
+def _present(arrays: dict[str, NDArray[Any] | None]) -> Arrays:
+    return {key: array for key, array in arrays.items() if array is not None}
+
+
+def _count_arrays(counts: RowCounts) -> Arrays:
+    return {
+        "rows": np.asarray(counts.read),
+        "rows_used": np.asarray(counts.used),
+        "null_rows": np.asarray(counts.null_rows),
+        "nulls": counts.nulls,
+        "unseen": counts.unseen,
+        "unseen_left_out": counts.unseen_left_out,
+        **_present({"input_logs": counts.input_logs}),
+    }
+
+
+def _counts_from(arrays: Arrays) -> RowCounts:
+    return RowCounts(
+        read=arrays["rows"].item(),
+        used=arrays["rows_used"].item(),
+        null_rows=arrays["null_rows"].item(),
+        nulls=arrays["nulls"],
+        unseen=arrays["unseen"],
+        unseen_left_out=arrays["unseen_left_out"],
+        input_logs=arrays.get("input_logs"),
+    )
+
+
+def _extreme_arrays(extremes: Extremes) -> Arrays:
+    return {"lowest": extremes.lowest, "highest": extremes.highest}
+
+
+def _break_arrays(breaks: BreakSums) -> Arrays:
+    return {
+        "broken_rows": np.asarray(breaks.rows),
+        "broken": breaks.by_group,
+        "breaks": breaks.gram,
+    }
+
+
+def _breaks_from(arrays: Arrays) -> BreakSums:
+    return BreakSums(
+        rows=arrays["broken_rows"].item(), by_group=arrays["broken"], gram=arrays["breaks"]
+    )
+
+
+def moment_arrays(moments: MomentSums) -> Arrays:
+    levels = {"counts": moments.counts, "by_level": moments.by_level, "pairs": moments.pairs}
+    return {"first": moments.first, "gram": moments.gram, **_present(levels)}
+
+
+def moments_from(arrays: Arrays) -> MomentSums:
+    return MomentSums(
+        first=arrays["first"],
+        gram=arrays["gram"],
+        counts=arrays.get("counts"),
+        by_level=arrays.get("by_level"),
+        pairs=arrays.get("pairs"),
+    )
+
+
+def _range_arrays(ranges: RangeSums) -> Arrays:
+    return {
+        "outside": ranges.outside,
+        "outside_distance": ranges.squared_excess,
+        "extrapolation": np.asarray(ranges.squared_effect),
+        "extrapolated_rows": np.asarray(ranges.affected_rows),
+    }
+
+
+def _ranges_from(arrays: Arrays) -> RangeSums:
+    return RangeSums(
+        outside=arrays["outside"],
+        squared_excess=arrays["outside_distance"],
+        squared_effect=arrays["extrapolation"].item(),
+        affected_rows=arrays["extrapolated_rows"].item(),
+    )
+
+
+def _error_arrays(errors: ErrorSums) -> Arrays:
+    metrics = dict(errors.metrics.by_metric)
+    variances = errors.outcome_variance, errors.sampling_variance
+    return {
+        "noise/parts": metrics.pop(MSE.name),
+        **prefixed("noise/metrics", metrics),
+        "noise/capped": np.array([errors.capped, errors.capped_squares]),
+        "noise/totals": np.array([errors.rows, errors.from_labels, errors.guessed, *variances]),
+    }
+
+
+def _errors_from(arrays: Arrays) -> ErrorSums:
+    rows, from_labels, guessed, of_outcomes, of_sampling = arrays["noise/totals"].tolist()
+    metrics = {MSE.name: arrays["noise/parts"], **section("noise/metrics", arrays)}
+    return ErrorSums(
+        metrics=MetricSums(rows, metrics),
+        capped=arrays["noise/capped"][0],
+        capped_squares=arrays["noise/capped"][1],
+        from_labels=from_labels,
+        guessed=guessed,
+        outcome_variance=of_outcomes,
+        sampling_variance=of_sampling,
+    )

@@ -1,0 +1,44 @@
+"""Everything that a batch is checked for, and what each finding means for its projection."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from drift_monitor.analysis.assessment import Finding
+from drift_monitor.analysis.findings.collapsed_directions import collapsed_directions
+from drift_monitor.analysis.findings.evidence import Evidence
+from drift_monitor.analysis.findings.extrapolation import extrapolation
+from drift_monitor.analysis.findings.missing_directions import (
+    NewDirections,
+    broken_relations,
+    rank_deficient_training,
+    unseen_categories,
+)
+from drift_monitor.analysis.findings.projected_error import projected_error
+from drift_monitor.analysis.findings.quality import missing_values
+from drift_monitor.analysis.findings.shift import covariate_shift
+
+
+@dataclass(frozen=True)
+class Detector:
+    """``find`` yields findings, and any directions that training lacks."""
+
+    find: Callable[[Evidence], Iterable[Finding | NewDirections]]
+    #: Whether it is skipped for a batch without a usable row.
+    needs_rows: bool = True
+    #: Whether its alert means that the projection describes other rows than the model sees.
+    unreliable: bool = False
+    #: Whether its information means that harm is neither shown nor ruled out.
+    inconclusive: bool = False
+
+
+#: Among findings of one severity, the first here is the verdict.
+DETECTORS = (
+    Detector(broken_relations, needs_rows=False, unreliable=True),
+    Detector(unseen_categories, needs_rows=False, unreliable=True),
+    Detector(missing_values, needs_rows=False, unreliable=True),
+    Detector(extrapolation, unreliable=True),
+    Detector(projected_error, inconclusive=True),
+    Detector(collapsed_directions),
+    Detector(covariate_shift),
+    Detector(rank_deficient_training),
+)

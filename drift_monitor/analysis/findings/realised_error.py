@@ -1,0 +1,79 @@
+"""What labelled rows show: harm, and whether the projection foresaw it."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from drift_monitor.analysis.assessment import Finding, Severity, Thresholds
+from drift_monitor.analysis.reference import Reference
+from drift_monitor.analysis.scan.summary import Summary
+from drift_monitor.analysis.wording import count, figure, portion
+from drift_monitor.core.arrays import Vector
+from drift_monitor.core.chance import independent_rows, lag_correlation, normal_quantile
+from drift_monitor.core.metrics.estimate import Estimate
+
+# Squared errors are capped at this quantile. A few mistyped labels then raise no alarm, and harm
+# in fewer than 2% of the rows raises none either.
+_CAPPED_ABOVE = 0.98
+# Rows sorted by their error look wholly dependent. Held to this, nine rows still count as one.
+_MOST_AUTOCORRELATION = 0.8
+# Var[z² / σ²] of normal noise. A handful of rows may show less by chance, so it is the least used.
+_NORMAL_VARIANCE = 2
+
+
+def label_findings(
+    reference: Reference, summary: Summary, mse: Estimate, residuals: Vector, limits: Thresholds
+) -> list[Finding]:
+    """Judge labelled rows. ``residuals`` are those of a uniform sample of them, in row order."""
+    return [
+        *_harm(mse, summary.rows_used, residuals, reference.space.n, limits),
+        *_left_out(summary, reference.options.target),
+    ]
+
+
+def _harm(
+    mse: Estimate, rows: int, residuals: Vector, training_rows: int, limits: Thresholds
+) -> Iterator[Finding]:
+    """The harm sets the severity. Whether the projection foresaw it sets the kind."""
+    if mse.realised is None or mse.projected is None or mse.interval is None:
+        return
+    typical, error = _typical_error(residuals, training_rows)
+    surely = typical / math.exp(normal_quantile(limits.chance) * error)
+    likely = typical / math.exp(error) / mse.reference
+    severity: Severity = "info"
+    if surely > mse.reference and likely >= limits.warning:
+        severity = "alert" if likely >= limits.alert else "warning"
+    told = (
+        f"On {count(rows, 'labelled row')} the error is "
+        f"{figure(mse.realised / mse.reference)} times the training MSE, against a "
+        f"projected {figure(mse.projected / mse.reference)}"
+    )
+    if surely > mse.projected and mse.realised > mse.interval[1]:
+        advice = "the target no longer follows the inputs as it did. Check the labels"
+        kind = "concept_drift"
+    elif severity != "info":
+        kind, advice = "realised_error", "the model does harm. Check the inputs and the labels"
+    else:
+        return
+    yield Finding(kind, severity, [], f"{told}: {advice}; if they are right, refit on recent rows.")
+
+
+def _typical_error(residuals: Vector, training_rows: int) -> tuple[float, float]:
+    """Return the MSE with the worst rows capped, and the standard error of its logarithm.
+
+    The error allows for autocorrelated rows, and for the sampling error of the training MSE.
+    """
+    squares = np.minimum(residuals**2, np.quantile(residuals**2, _CAPPED_ABOVE, method="lower"))
+    mean = float(squares.mean())
+    relative = squares / (mean or 1)
+    rows = independent_rows(len(squares), min(lag_correlation(relative), _MOST_AUTOCORRELATION))
+    variance = max(float(relative.var()), _NORMAL_VARIANCE)
+    return mean, math.sqrt(variance * (1 / rows + 1 / training_rows))
+
+
+def _left_out(summary: Summary, target: str) -> Iterator[Finding]:
+    if summary.rows_used < summary.rows:
+        lost = portion(summary.rows - summary.rows_used, summary.rows)
+        message = f"{lost} lack a value of {target!r} or of a feature, and were left out."
+        yield Finding("missing_values", "info", [], message)

@@ -1,0 +1,198 @@
+"""Columns whose unit has changed, told apart from honest drift by one of three signs."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from drift_monitor.analysis.assessment import Finding
+from drift_monitor.analysis.findings.evidence import Evidence
+from drift_monitor.analysis.wording import figure
+
+#: Whatever its distribution, a new value lies outside the range of n others 2 times in n.
+OUTSIDE_BY_CHANCE = 2
+
+# A change of scale by this factor is looked into. It is under that of miles (1.6) and pounds (2.2);
+# a lower one would send ordinary drift to the tests below.
+_NOTICED = 1.5
+# By this factor, just under a decimal place, it is enough that all the rows moved.
+_PLAIN = 8
+# By this factor, half of minutes against hours, any column that has an effect at all alerts.
+_GROSS = 30
+# An effect is a slope of this share of the RMSE per standard deviation, or one beyond chance.
+_LEAST_EFFECT = 0.1
+# Chance is the customary three standard errors.
+_CHANCE_ERRORS = 3
+# A factor's floor, so that its inverse and its square stay finite.
+_LEAST_FACTOR = 1e-150
+
+# Two measures of a factor agree if their logarithms differ by under a third of the factor's, and
+# never by over 0.35 (42%). Wider takes drift for a unit; narrower misses units in small batches.
+_CLOSE_PARTS, _CLOSE_LOG = 3, 0.35
+
+# All rows moved up if this share of those that vary left the range. A column that mostly holds one
+# value counts as varying in at least the second share of its rows.
+_MOVED_SHARE, _LEAST_VARYING = 0.5, 0.1
+
+# Around zero a new unit looks just like a new variance, so the mean must be this many spreads.
+_LEAST_MEAN = 0.5
+# Training hardly went where this share of the batch is out of range, or all of it is below this
+# share of training's values.
+_TAIL = 0.05
+
+# The other columns predict one if they leave at most this share of its variance. That is a strong
+# sign, so it may rest on this many times fewer rows than ``min_rows``.
+_MOST_UNEXPLAINED, _FEWER_ROWS = 0.5, 3
+# Their squared error must have grown by the first factor, and fall by the second in the old unit.
+_WORSE, _MENDED = 4, 2
+
+# The spread of log |x| is the same within this factor. Under the second figure there is none.
+_SAME_LOG_SPREAD, _NO_LOG_SPREAD = 2, 1e-6
+
+
+def changed_units(evidence: Evidence) -> list[Finding]:
+    """Name the user's columns that were rescaled, or failing that the design's."""
+    return list(_rescaled_inputs(evidence)) or list(_rescaled(evidence))
+
+
+def _rescaled(evidence: Evidence) -> Iterator[Finding]:
+    reference = evidence.reference
+    before, after = reference.moments.magnitude, evidence.moments.magnitude
+    lowest, highest = evidence.extremes.lowest, evidence.extremes.highest
+    # A column that is stuck at one value inside training's range has kept its unit.
+    stuck = (lowest == highest) & (evidence.ranges.outside == 0)
+    zero = (lowest == 0) & (highest == 0)
+    live = ~(reference.relations.constant | stuck | zero)
+    moved = (after >= _NOTICED * before) | (before >= _NOTICED * after)
+    for j in np.flatnonzero(live & moved).tolist():
+        factor = max(float(after[j] / before[j]), _LEAST_FACTOR)
+        size = max(factor, 1 / factor)
+        harm = (reference.linear.slopes[j] * (after[j] - before[j])) ** 2 / evidence.mse
+        matters = harm > evidence.thresholds.extrapolation_alert
+        if not (matters or (size >= _GROSS and _has_effect(evidence, j))):
+            continue
+        if not (
+            (size >= _PLAIN and _all_rows_moved(evidence, j, factor))
+            or _same_shape_elsewhere(evidence, j, factor)
+            or _others_stayed(evidence, j, factor)
+        ):
+            continue
+        yield _unit_changed(reference.encoder.names[j], factor)
+
+
+def _rescaled_inputs(evidence: Evidence) -> Iterator[Finding]:
+    """Find gross changes of unit before a model's preprocessing, which may clip them away.
+
+    A new unit moves the mean of log |x|, and leaves its spread as it was.
+    """
+    training = evidence.reference.profile.input_logs
+    if evidence.counts.input_logs is None:
+        return
+    sums = np.stack([training, evidence.counts.input_logs], axis=1)
+    rows = np.maximum(sums[0], 1)
+    mean = sums[1] / rows
+    spread = np.sqrt(np.maximum(sums[2] / rows - mean**2, 0))
+    move = mean[1] - mean[0]
+    chance = _CHANCE_ERRORS * spread[0] * np.sqrt(np.sum(1 / rows, axis=0))
+    least = spread.min(axis=0)
+    alike = (spread.max(axis=0) < _SAME_LOG_SPREAD * least) & (least > _NO_LOG_SPREAD)
+    for j in np.flatnonzero(alike & (np.abs(move) - chance > math.log(_GROSS))):
+        yield _unit_changed(evidence.reference.encoder.input_names[j], math.exp(move[j]))
+
+
+def _unit_changed(name: str, factor: float) -> Finding:
+    size = f"{figure(max(factor, 1 / factor), 2)} times {'larger' if factor > 1 else 'smaller'}"
+    return Finding(
+        "extrapolation",
+        "alert",
+        [name],
+        f"{name} is about {size} than in training, as if its unit had changed. Check the source, "
+        "and convert it back.",
+    )
+
+
+def _has_effect(evidence: Evidence, j: int) -> bool:
+    """Return whether a column moves the predictions, or its coefficient is clearly not zero."""
+    reference = evidence.reference
+    layout = reference.space.layout
+    error = reference.standard_errors[j + layout.intercept] * layout.scale[j]
+    least = min(_CHANCE_ERRORS * error, _LEAST_EFFECT * evidence.mse**0.5)
+    return bool(abs(reference.linear.slopes[j]) > least)
+
+
+def _all_rows_moved(evidence: Evidence, j: int, factor: float) -> bool:
+    """Return whether the whole column moved, and not just a heavy tail that came or went."""
+    reference, limits, rows = evidence.reference, evidence.thresholds, evidence.rows
+    if factor > 1:
+        usual = max(1 - reference.profile.modal[j], _LEAST_VARYING)
+        return _left_range(evidence, j, _MOVED_SHARE * usual, rows)
+    gross = factor <= 1 / _GROSS and rows >= limits.min_rows
+    draws = rows if gross else evidence.independent_rows(j)
+    return bool(_share_below(evidence, j) ** draws < limits.chance / len(reference.space.low))
+
+
+def _share_below(evidence: Evidence, j: int) -> float:
+    """Return the share of training values that are no larger than the batch's largest."""
+    return evidence.reference.profile.share_below(j, evidence.extremes.magnitude[j])
+
+
+def _left_range(evidence: Evidence, j: int, least: float, draws: float) -> bool:
+    """Return whether a share ``least`` of the rows, and more than chance, left the range."""
+    columns = len(evidence.reference.space.low)
+    share = evidence.ranges.outside[j] / evidence.rows
+    n = evidence.reference.space.n
+    return share >= least and evidence.beyond_chance(
+        share * draws, draws, OUTSIDE_BY_CHANCE, n, tests=columns
+    )
+
+
+def _close(value: float, factor: float) -> bool:
+    """Return whether a second measure of a change of scale agrees with the first."""
+    tolerance = min(abs(math.log(factor)) / _CLOSE_PARTS, _CLOSE_LOG)
+    return value > 0 and abs(math.log(value / factor)) < tolerance
+
+
+def _same_shape_elsewhere(evidence: Evidence, j: int, factor: float) -> bool:
+    """Return whether mean and spread changed by one factor, to where training hardly went."""
+    training, batch = evidence.reference.moments, evidence.moments
+    origin = training.layout.origin[j]
+    mean, spread = origin + training.mean[1 + j], training.spread[1 + j]
+    return (
+        evidence.rows >= evidence.thresholds.min_rows
+        and abs(mean) > _LEAST_MEAN * spread
+        and _close((origin + batch.mean[1 + j]) / mean, factor)
+        and _close(batch.spread[1 + j] / spread, factor)
+        and (
+            _left_range(evidence, j, _TAIL, evidence.independent_rows(j))
+            or (_share_below(evidence, j) < _TAIL and _all_rows_moved(evidence, j, factor))
+        )
+    )
+
+
+def _others_stayed(evidence: Evidence, j: int, factor: float) -> bool:
+    """Return whether the other columns still predict this one, once the factor is undone."""
+    reference, batch = evidence.reference, evidence.moments
+    training, layout = reference.moments, batch.layout
+    varying = evidence.independent_rows(j) * (1 - reference.profile.modal[j])
+    if varying < evidence.thresholds.min_rows / _FEWER_ROWS:
+        return False
+    # Row j of the inverse second moment is the column's residual on all the others.
+    whitener = reference.space.whitener
+    residual = whitener @ whitener[1 + j]
+    if residual[1 + j] <= 0:
+        return False
+    residual /= residual[1 + j]
+    usual = residual @ training.basic @ residual
+    expected = -residual
+    expected[1 + j] = 0
+    spread = expected @ batch.covariance @ expected
+    if usual > _MOST_UNEXPLAINED * training.spread[1 + j] ** 2 or spread <= 0:
+        return False
+    restored = residual.copy()
+    restored[1 + j] = 1 / factor
+    restored[0] += (1 / factor - 1) * layout.origin[j]
+    return bool(
+        _close(batch.covariance[1 + j] @ expected / spread, factor)
+        and residual @ batch.basic @ residual
+        > max(_WORSE * usual, _MENDED * restored @ batch.basic @ restored)
+    )

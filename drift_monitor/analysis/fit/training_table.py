@@ -1,0 +1,77 @@
+"""A training table as blocks of usable rows, with their weights and predictions."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from drift_monitor.analysis.encoding import Encoded, Encoder, Usable
+from drift_monitor.analysis.reference import FitOptions
+from drift_monitor.core.arrays import Vector
+from drift_monitor.core.predictors import Predictor
+from drift_monitor.errors import InputError
+from drift_monitor.tables import Block, Table
+
+T = TypeVar("T")
+
+#: The key of a fitted model's own weights among a block's numbers. No column can have this name.
+MODEL_WEIGHTS = "\0weights"
+
+# Blocks much taller than wide keep the merging of factors a small part of the work, up to 256 MB.
+_FEWEST_BLOCK_ROWS, _ROWS_PER_COLUMN, _MOST_BLOCK_CELLS = 4096, 8, 2**25
+
+
+@dataclass(frozen=True)
+class TrainingTable:
+    """A table that can be read twice.
+
+    ``given`` may hold, under MODEL_WEIGHTS and MODEL_OUTPUT, a value for each of its rows.
+    """
+
+    table: Table
+    encoder: Encoder
+    options: FitOptions
+    predictor: Predictor
+    given: Mapping[str, Vector]
+
+    @cached_property
+    def numbers(self) -> list[str]:
+        """The numeric columns that are read beside the features."""
+        named = (self.options.target, self.options.weights, self.predictor.column)
+        return list(dict.fromkeys(name for name in named if name is not None))
+
+    @property
+    def _weighting(self) -> str | None:
+        return MODEL_WEIGHTS if MODEL_WEIGHTS in self.given else self.options.weights
+
+    def map(self, work: Callable[[Usable, Encoded, Block], T], *keys: str) -> Iterator[T]:
+        """Call ``work`` on each block's usable rows and all its rows, and yield in row order."""
+
+        def clean(encoded: Encoded, block: Block) -> T:
+            encoded.numbers.update({k: v[encoded.positions] for k, v in self.given.items()})
+            if self._weighting is not None:
+                self._check_weights(encoded, self._weighting)
+            return work(self.encoder.usable(self.table, encoded), encoded, block)
+
+        width, predict = len(self.encoder.labels), self.predictor.calls_model
+        rows = max(_FEWEST_BLOCK_ROWS, min(_ROWS_PER_COLUMN * width, _MOST_BLOCK_CELLS // width))
+        return self.encoder.map(
+            self.table, clean, numbers=self.numbers, keys=keys, rows=rows, predict=predict
+        )
+
+    def weights(self, rows: Encoded) -> Vector:
+        """Return the rows' precisions."""
+        name = self._weighting
+        return np.ones(len(rows.positions)) if name is None else rows.numbers[name]
+
+    def _check_weights(self, encoded: Encoded, name: str) -> None:
+        weights = encoded.numbers[name]
+        if np.any(weights < 0):
+            row = encoded.positions[np.argmax(weights < 0)] + 1
+            raise InputError(
+                f"{self.table.name}: the weight in column {name!r}, row {row:,}, is negative. "
+                "Weights are precisions."
+            )
+        encoded.numbers[name] = np.where(weights == 0, np.nan, weights)  # Such a row is dropped.

@@ -1,1 +1,0 @@
-"""What late labels say of the projection."""

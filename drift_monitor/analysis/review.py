@@ -1,0 +1,114 @@
+"""Late labels: the realised error beside its projection, and a noise model that has learnt."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from drift_monitor.analysis.assessment import Estimated, Finding, Status, Thresholds, worst
+from drift_monitor.analysis.encoding import Encoded
+from drift_monitor.analysis.findings.assess import assess
+from drift_monitor.analysis.findings.realised_error import label_findings
+from drift_monitor.analysis.reference import Reference
+from drift_monitor.analysis.scan.summarize import Scan, Scanned
+from drift_monitor.core.arrays import finite
+from drift_monitor.core.metrics.catalogue import MetricSums, observe
+from drift_monitor.core.metrics.mse import MSE
+from drift_monitor.core.noise.from_labels import learn_labels
+from drift_monitor.core.noise.from_training import sample_size
+from drift_monitor.core.noise.model import NoiseModel
+from drift_monitor.core.sampling import Candidates, Reservoir, uniform
+from drift_monitor.errors import InputError
+from drift_monitor.tables import Block, Table
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(Estimated):
+    """Labelled rows' realised metrics, beside what was projected before their labels were seen."""
+
+    status: Status
+    rows: int
+    reliable: bool
+    findings: list[Finding]
+
+    @property
+    def projected_mse(self) -> float:
+        return _known(super().projected_mse)
+
+    @property
+    def interval(self) -> list[float]:
+        return _known(super().interval)
+
+    @property
+    def realised_mse(self) -> float:
+        """The MSE that the labels show."""
+        return _known(self.metrics[MSE.name].realised)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return plain values that serialise as strict JSON."""
+        return {
+            "status": self.status,
+            "rows": self.rows,
+            "realised_mse": self.realised_mse,
+            **self._metric_values(),
+            "reliable": self.reliable,
+            "findings": [asdict(finding) for finding in self.findings],
+        }
+
+
+def _known(figure: T | None) -> T:
+    assert figure is not None  # Nothing is compared without a usable row.
+    return figure
+
+
+def review_labels(
+    reference: Reference, noise: NoiseModel, geometry_id: str, table: Table, thresholds: Thresholds
+) -> tuple[Comparison, NoiseModel]:
+    """Compare labelled rows with their projection, and learn from them, in one pass."""
+    scan, sample = Scan(reference, table), Reservoir(sample_size(reference.space.width))
+    observed = _read(reference, table, scan, sample)
+    summary, target = scan.summary(noise, geometry_id), reference.options.target
+    if observed is None or not summary.rows_used:
+        raise InputError(
+            f"{table.name} has no row with both a value of {target!r} and every feature."
+        )
+    expected, realised = assess(reference, noise, summary, thresholds, None), observed.realised()
+    metrics = {
+        name: replace(estimate, realised=finite(realised[name])) if name in realised else estimate
+        for name, estimate in expected.metrics.items()
+    }
+    _, numeric, codes, residuals = sample.draw()
+    findings = label_findings(reference, summary, metrics[MSE.name], residuals, thresholds)
+    return (
+        Comparison(metrics, worst(findings), summary.rows_used, expected.reliable, findings),
+        learn_labels(reference.model, noise, reference.linear.rows(numeric, codes), residuals),
+    )
+
+
+def _read(reference: Reference, table: Table, scan: Scan, sample: Reservoir) -> MetricSums | None:
+    """Scan the rows that have a label, fill the sample, and return their metrics' sums."""
+    linear, predictor, target = (
+        reference.linear,
+        reference.model.predictor,
+        reference.options.target,
+    )
+
+    def work(encoded: Encoded, _: Block) -> tuple[Scanned, MetricSums, Candidates]:
+        usable = scan.usable(encoded)
+        raw, y = usable.rows, usable.rows.numbers[target]
+        rows = linear.rows(linear.space.layout.standardise(raw.numeric.copy("K")), raw.codes)
+        residuals = linear.family.residuals(y, predictor.predict(rows, raw.numbers))
+        priority, ones = 1 / uniform(raw.positions), np.ones(len(residuals))
+        kept = sample.offer(priority, ones, rows.numeric, rows.codes, residuals)
+        return scan.sum(usable), observe(linear.family, y, residuals), kept
+
+    total: MetricSums | None = None
+    numbers = list(dict.fromkeys(filter(None, [target, predictor.column])))
+    blocks = reference.encoder.map(table, work, numbers=numbers, predict=predictor.calls_model)
+    for scanned, observed, kept in blocks:
+        scan.add(scanned)
+        sample.add(kept)
+        total = observed if total is None else total + observed
+    return total

@@ -1,0 +1,123 @@
+"""The linear fit on an input space, and rows as it sees them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from drift_monitor.core.arrays import Codes, Mask, Matrix, Vector
+from drift_monitor.core.design.precision import EPSILON32
+from drift_monitor.core.design.ranges import Extremes
+from drift_monitor.core.design.space import InputSpace
+from drift_monitor.core.families import Family
+from drift_monitor.core.linear.least_squares import Solution
+
+
+@dataclass(frozen=True)
+class LinearFit:
+    """``coefficients`` belong to the standard design, and ``meat`` is M̃ in whitened coordinates.
+
+    ``sigma2`` is the noise variance of a row of mean weight.
+    """
+
+    space: InputSpace
+    family: Family
+    coefficients: Vector
+    sigma2: float
+    meat: Matrix
+
+    @cached_property
+    def effects(self) -> Vector:
+        """The prediction, as a function of the basic coordinates."""
+        return self.space.layout.to_standard() @ self.coefficients
+
+    @property
+    def slopes(self) -> Vector:
+        """The change in the prediction per standard deviation of each numeric."""
+        return self.effects[self.space.layout.numeric]
+
+    @cached_property
+    def level_effects(self) -> list[Vector]:
+        """Per categorical, what each code adds to the prediction; the last code is "unseen"."""
+        return [self.effects[slots.start : slots.stop + 1] for slots in self.space.layout.slots]
+
+    @cached_property
+    def influence(self) -> Vector:
+        """Per column, the training variance of what it adds to the prediction."""
+        categorical = [
+            shares @ (effects[:-1] - shares @ effects[:-1]) ** 2
+            for shares, effects in zip(self.space.level_shares, self.level_effects, strict=True)
+        ]
+        return np.concatenate([self.slopes**2, categorical])
+
+    def refined(self, gradient: Vector) -> LinearFit:
+        """Return the fit after one Newton step, which wins back what ill-conditioning cost it."""
+        space, rank = self.space, self.space.rank
+        step = space.whitener.T @ gradient / (space.n * space.singular[:rank])
+        return replace(self, coefficients=self.coefficients + space.directions[:, :rank] @ step)
+
+    def rows(self, numeric: Matrix, codes: Codes) -> DesignRows:
+        """Place rows of standardised numerics (n, k) and codes (n, c) under this fit."""
+        return DesignRows(self, numeric, codes)
+
+
+@dataclass(frozen=True)
+class DesignRows:
+    """Rows as a fit sees them. Each derived array is computed on first use."""
+
+    fit: LinearFit
+    numeric: Matrix
+    codes: Codes
+
+    @cached_property
+    def whitened(self) -> Matrix:
+        """The rows (n, rank) in coordinates where training's second moment is the identity."""
+        space = self.fit.space
+        return space.layout.apply(space.whitener, self.numeric, self.codes)
+
+    @cached_property
+    def prediction(self) -> Vector:
+        """The linear predictor η."""
+        return self.fit.space.layout.apply(self.fit.effects, self.numeric, self.codes)
+
+    @cached_property
+    def mean(self) -> Vector:
+        """The fitted mean μ, on the target's scale."""
+        return self.fit.family.mean(self.prediction)
+
+    @cached_property
+    def leverage(self) -> Vector:
+        """xᵀ (XᵀX)⁺ x: for a training row of weight 1, its hat value."""
+        squares: Vector = np.einsum("ij,ij->i", self.whitened, self.whitened)
+        return squares / self.fit.space.n
+
+    @property
+    def unseen(self) -> Mask:
+        """Which of the rows' levels (n, c) training never saw."""
+        return np.asarray(self.codes == self.fit.space.layout.levels)
+
+
+def first_pass_fit(solution: Solution, family: Family, n: int, extremes: Extremes) -> LinearFit:
+    """Return the fit as the first pass knows it: without M̃ or the shares of the levels.
+
+    With no residual degrees of freedom, σ² is taken to be the variance of the target.
+    """
+    layout, free = solution.layout, n - solution.rank
+    sigma2 = solution.mean_square * n / free if free > 0 else solution.target_variance * n / (n - 1)
+    ends = np.array([extremes.lowest, extremes.highest])
+    margin = EPSILON32 * np.abs(ends) * [[-1], [1]]  # An extreme may come back as float32.
+    low, high = layout.standardise(ends + margin)
+    space = InputSpace(
+        layout=layout,
+        n=n,
+        rank=solution.rank,
+        directions=solution.directions,
+        singular=solution.singular,
+        mean_weight=solution.mean_weight,
+        low=low,
+        high=high,
+        shares=np.zeros(0),
+    )
+    return LinearFit(space, family, solution.coefficients, sigma2, meat=np.zeros((0, 0)))

@@ -1,0 +1,117 @@
+"""How the noise model goes on learning from late labels.
+
+The constants are tuned. Each trades following a real change soon against chasing chance or a
+mistyped row.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from drift_monitor.core.arrays import Vector
+from drift_monitor.core.linear.fit import DesignRows
+from drift_monitor.core.noise.basis import NoiseFeatures
+from drift_monitor.core.noise.model import NoiseModel, relative_errors
+from drift_monitor.core.noise.regressions import LEAST_SQUARE, corrected_squares
+from drift_monitor.core.predictors import DeployedModel
+
+#: The bulk of some values is this quantile. Fewer rows than the second figure have none.
+_BULK, _FEWEST_BULK_ROWS = 0.9, 5
+#: A row is left out at five times the distance of training's edge, or of the labelled rows' bulk.
+#: The bulk counts up to twenty times that edge. Remoteness is a squared distance.
+_REMOTE, _FARTHEST_BULK = 5**2, 20**2
+#: A residual is held to this many times the expected one or the bulk, and never passes the second.
+_WILD, _LARGEST_RESIDUAL = 6, 1e6
+
+#: Labels forget earlier rows half as fast when there are only this many of them.
+_HALF_WEIGHT_ROWS = 50
+#: The log weight of earlier rows falls by this with each set of labels, and by the second for each
+#: unit of surprise. The third is the least share of it that one set of labels leaves.
+_FORGETTING, _FORGETTING_BY_SURPRISE, _LEAST_KEPT = 0.1, 4, 0.02
+#: This many labelled rows with an unseen level, or out of range, halve the guess about such rows.
+_UNSEEN_ROWS, _OUTSIDE_ROWS = 20, 200
+
+#: Imagined rows without bias, and rows that went as expected, so that a handful decides little.
+_UNBIASED_ROWS, _EXPECTED_ROWS = 10, 2
+#: A bias, and a surprise, are halved when their square is this many times their variance.
+_BIAS_DOUBT, _SURPRISE_DOUBT = 2, 4
+
+
+def learn_labels(
+    model: DeployedModel, noise: NoiseModel, rows: DesignRows, residuals: Vector
+) -> NoiseModel:
+    """Return the model after a uniform sample of labelled rows.
+
+    One mistyped input or label must not become the model: rows far from both training and the
+    other labelled rows are left out, and wild residuals are capped.
+    """
+    remote = noise.basis.features(rows).remoteness
+    near = remote <= _REMOTE * np.clip(_bulk(remote), 1, _FARTHEST_BULK)
+    noise = replace(noise, version=noise.version + 1)
+    if not near.any():
+        return noise
+    rows = rows.fit.rows(rows.numeric[near], rows.codes[near])
+    features = noise.basis.features(rows)
+    expected = relative_errors(model, noise, rows, features).parts.sum(axis=0)
+    errors = residuals[near] / np.sqrt(model.training_mse)
+    wild = np.minimum(
+        _WILD * np.maximum(np.sqrt(expected), _bulk(np.abs(errors))), _LARGEST_RESIDUAL
+    )
+    errors = errors.clip(-wild, wild)
+
+    # Earlier rows are forgotten slowly, and fast when the labels contradict them.
+    weight = len(errors) / (len(errors) + _HALF_WEIGHT_ROWS)
+    rate = _FORGETTING + _FORGETTING_BY_SURPRISE * abs(_surprise(errors, expected))
+    keep = max(math.exp(-weight * rate), _LEAST_KEPT)
+    learnt = _refitted(noise, rows, features, errors, keep)
+    missed = _surprise(errors, relative_errors(model, learnt, rows, features).parts.sum(axis=0))
+    return replace(learnt, level=math.exp(weight * missed))
+
+
+def _refitted(
+    noise: NoiseModel, rows: DesignRows, features: NoiseFeatures, errors: Vector, keep: float
+) -> NoiseModel:
+    """Update both regressions. The mean residual that they still miss becomes the bias."""
+    size, groups = len(errors), noise.basis.groups
+    departure = noise.departure.updated(features.departure, errors, groups, freedom=size, keep=keep)
+    mean, doubt = departure.predict(features.departure)
+    left = errors - mean
+    bias = _shrunk(
+        float(left.sum()) / (size + _UNBIASED_ROWS), _BIAS_DOUBT * float(np.mean(left**2)) / size
+    )
+    squares = corrected_squares(left - bias, doubt / departure.noise) + LEAST_SQUARE
+    variance = noise.variance.updated(features.variance, squares, keep=keep)
+    unseen_rows = int(np.any(rows.unseen, axis=1).sum())
+    outside_rows = int(features.outside.any(axis=0).sum())
+    return replace(
+        noise,
+        departure=departure,
+        variance=variance,
+        level=1.0,
+        bias=bias,
+        unlabelled=noise.unlabelled * (1 - size / variance.rows),
+        unseen=noise.unseen / (1 + unseen_rows / _UNSEEN_ROWS),
+        untested=noise.untested / (1 + outside_rows / _OUTSIDE_ROWS),
+    )
+
+
+def _bulk(values: Vector) -> float:
+    """Return a size that all but the largest tenth stay under. A handful show none."""
+    return (
+        float(np.quantile(values, _BULK, method="lower"))
+        if len(values) >= _FEWEST_BULK_ROWS
+        else 0.0
+    )
+
+
+def _surprise(errors: Vector, expected: Vector) -> float:
+    """Return log(realised / expected MSE), shrunk to zero where chance explains it."""
+    ratios = np.append(errors**2 / expected.mean(), np.ones(_EXPECTED_ROWS))
+    chance = (float(np.var(ratios / ratios.mean())) + 1) / len(errors)
+    return _shrunk(math.log(ratios.mean()), _SURPRISE_DOUBT * chance)
+
+
+def _shrunk(value: float, variance: float) -> float:
+    """Shrink an estimate to zero unless it is large against its standard error."""
+    return value * value**2 / (value**2 + variance) if value else 0.0

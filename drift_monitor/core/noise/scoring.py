@@ -1,0 +1,71 @@
+"""The noise model's mergeable sums over a weighted sample of a batch's rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from drift_monitor.core.additive import Additive
+from drift_monitor.core.arrays import Vector
+from drift_monitor.core.linear.fit import DesignRows
+from drift_monitor.core.metrics.catalogue import MetricSums, expect
+from drift_monitor.core.metrics.metric import Predictive
+from drift_monitor.core.metrics.mse import MSE
+from drift_monitor.core.noise.model import NOISE, NoiseModel, relative_errors
+from drift_monitor.core.predictors import DeployedModel
+
+#: A row counts for at most this many times the training MSE in the projection's floor. The first
+#: is tuned: a lower one hides harm that a minority of rows carries, and a higher one lets a few
+#: wild rows alert. The others serve thresholds above it. Stored summaries fix them all.
+CAPS = np.array([10, 100, 1e3, 1e4])
+
+
+@dataclass(frozen=True)
+class ErrorSums(Additive):
+    """Sums of the rows' projected errors. Beside ``metrics``, the unit is the training MSE."""
+
+    metrics: MetricSums
+    #: For each of ``CAPS``, the sum of the capped errors, and of their squares.
+    capped: Vector
+    capped_squares: Vector
+    #: What labels added, and what rests on no row that was learnt from.
+    from_labels: float
+    guessed: float
+    #: The variance of the realised sum given the inputs, and that of scoring only a sample.
+    outcome_variance: float
+    sampling_variance: float
+
+    @property
+    def rows(self) -> float:
+        """The number of rows that the sample stands for."""
+        return self.metrics.rows
+
+    @property
+    def parts(self) -> Vector:
+        """The sums of noise, departure, estimation error and the unknown part."""
+        return self.metrics.by_metric[MSE.name]
+
+    @property
+    def sampling_error(self) -> float:
+        """The relative standard error that sampling rows adds to the projection."""
+        return float(np.sqrt(self.sampling_variance) / self.parts.sum())
+
+
+def score_sample(
+    model: DeployedModel, noise: NoiseModel, rows: DesignRows, weights: Vector
+) -> ErrorSums:
+    """Return the sums over rows that each stand for ``weights`` rows."""
+    errors = relative_errors(model, noise, rows)
+    parts, totals = errors.parts, errors.parts.sum(axis=0)
+    capped = np.minimum(totals, CAPS[:, None])
+    # Var[(r + z)²] = Var[z²] + 4 r² Var[z], for a bias r and symmetric noise z.
+    variance = parts[NOISE] * (noise.kurtosis * parts[NOISE] + 4 * (totals - parts[NOISE]))
+    deviations = totals - weights @ totals / weights.sum()
+    return ErrorSums(
+        metrics=expect(rows.fit.family, Predictive(rows.mean, parts, model.training_mse), weights),
+        capped=capped @ weights,
+        capped_squares=capped**2 @ weights,
+        from_labels=float(weights @ errors.from_labels),
+        guessed=float(weights @ errors.guessed),
+        outcome_variance=float(weights @ variance),
+        sampling_variance=float((weights * np.maximum(weights - 1, 0)) @ deviations**2),
+    )

@@ -114,7 +114,7 @@ def test_labels_without_drift_are_quiet(kind, size):
 
 
 def test_autumn_growth_in_ridership_shows_only_in_labels():
-    year = pd.read_csv(files("drift_monitor.cli") / "data" / "bikeshare.csv")
+    year = pd.read_csv(files("drift_monitor.cli.demo") / "data" / "bikeshare.csv")
     features = ["temp", "hum", "windspeed", "workingday", "hr", "weathersit"]
     baseline = dm.fit(year[year.day <= 120], "bikers", features=features, categorical=["hr"])
     week = year[year.day.between(303, 309)]

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 import drift_monitor as dm
-from drift_monitor.sources.sql.rows import make_engine
+from drift_monitor.sources.sql.reader import make_engine
 from tests.manual import ROOT
 from tests.servers import free_port
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.errors import StoreError
@@ -13,9 +12,7 @@ from drift_monitor.monitor import (
     IngestResult,
     Intake,
     LabelResult,
-    Position,
     Progress,
-    StalePosition,
 )
 from drift_monitor.tables import Table
 
@@ -46,32 +43,18 @@ class Feed:
         """Return a key of this feed's own: one file may give both batches and labels."""
         return f"labels:{name}" if self.labels else name
 
-    def position(self, name: str) -> Position:
-        """Return how far `name` has been read."""
-        return self.intake.position(self.key(name))
-
-    def reread(self, position: Position, value: Any) -> Position:
-        """Return a position that this worker has just moved to `value`, ready to move again."""
-        position = self.intake.position(position.key)
-        if position.value != value:
-            raise StalePosition(position.key)
-        return position
-
     def record(
         self,
         table: Table,
+        progress: Progress,
         *,
         origin: str,
-        position: Sequence[Position],
         timestamp: float | None = None,
         arrived: float | None = None,
         fingerprint: str | None = None,
-        seen: Sequence[str] = (),
-        confirm: Callable[[], None] | None = None,
     ) -> IngestResult | LabelResult:
         """Commit rows with the source's new position. `arrived` stands in for a `timestamp`."""
         result: IngestResult | LabelResult
-        progress = Progress(seen, position, confirm)
         if self.labels:
             result = self.intake.add_labels(table, progress, timestamp=timestamp)
         else:

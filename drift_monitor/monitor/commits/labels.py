@@ -8,7 +8,7 @@ from typing import Any
 from drift_monitor.analysis.baseline import Baseline, LabelReview
 from drift_monitor.errors import InputError
 from drift_monitor.monitor.commits.batches import likeness
-from drift_monitor.monitor.files.positions import whole_files
+from drift_monitor.monitor.files.by_hand import whole_files
 from drift_monitor.monitor.queries import label_result
 from drift_monitor.monitor.transaction import Change, Transaction
 from drift_monitor.policy.alerts import when

@@ -9,23 +9,18 @@ from typing import NamedTuple
 from drift_monitor.errors import InputError, StoreError
 from drift_monitor.monitor import StalePosition
 from drift_monitor.sources.feed import Feed, SourceError
-from drift_monitor.sources.files.listing import (
-    Folder,
-    Stamp,
-    open_folder,
-    partition_time,
-)
+from drift_monitor.sources.files.patterns import FilePattern, Stamp, open_pattern
 from drift_monitor.sources.files.reading import FileReading, Unfinished, open_file
 from drift_monitor.sources.files.settings import FileSettings
 from drift_monitor.sources.source import Source, check_columns
-from drift_monitor.tables.files.hive import partitions
+from drift_monitor.tables.files.hive import partition_time, partitions
 from drift_monitor.tables.files.locations import absolute
 
 log = logging.getLogger("drift_monitor")
 
 
-class _Found(NamedTuple):
-    folder: Folder
+class _MatchedFile(NamedTuple):
+    pattern: FilePattern
     path: str
     stamp: Stamp
 
@@ -48,14 +43,16 @@ class FileSource(Source[FileSettings]):
 
     def describe(self, columns: list[str]) -> str:
         """List the files, and check that the newest one has `columns`."""
-        listings = map(self._list, self._settings.files)
-        listed = (_Found(folder, *file) for folder, files in listings for file in files.items())
-        found = [file for file in listed if file.folder.wanted(file.path)]
+        matches = map(self._list, self._settings.files)
+        listed = (
+            _MatchedFile(pattern, *file) for pattern, files in matches for file in files.items()
+        )
+        found = [file for file in listed if file.pattern.wanted(file.path)]
         if not found:
             return "no files match yet"
-        folder, path, _ = max(found, key=_order)
+        pattern, path, _ = max(found, key=_order)
         times = [self._settings.split.column] if self._settings.split else []
-        check_columns(open_file(folder, path, self._settings), columns + times)
+        check_columns(open_file(pattern, path, self._settings), columns + times)
         return f"{len(found):,} file{'s' * (len(found) > 1)}; the newest is {path}"
 
     def read(self, feed: Feed) -> None:
@@ -67,35 +64,37 @@ class FileSource(Source[FileSettings]):
         for key in sorted((k.removesuffix(refused) for k in untried), key=lambda k: _order(new[k])):
             if feed.should_stop():
                 return
-            folder, path, _ = new[key]
-            if not self._read_file(feed, folder, path, key, key + refused):
+            pattern, path, _ = new[key]
+            if not self._read_file(feed, pattern, path, key, key + refused):
                 self._waiting.add(path)
                 if path not in waited and not feed.should_stop():
                     log.info("%s: waiting for the rest of %s.", feed.intake.name, path)
 
-    def _unseen(self, feed: Feed) -> dict[str, _Found]:
+    def _unseen(self, feed: Feed) -> dict[str, _MatchedFile]:
         """Return the files that the ledger has not seen as they are now, by their keys."""
         if (connection := feed.intake.connection) is not self._connection:
             self._connection, self._settled = connection, {}
         new, prefix = {}, feed.key("listed:")
-        for pattern in self._settings.files:
-            folder, files = self._list(pattern)
+        for glob in self._settings.files:
+            pattern, files = self._list(glob)
             paths = {f"{prefix}{path}:{a}:{b}:{c}": path for path, (a, b, c) in files.items()}
             for key in feed.intake.unseen(list(paths)):
-                if folder.wanted(path := paths[key]):
-                    new[key] = _Found(folder, path, files.pop(path))
-            self._settled.setdefault(pattern, set()).update(map(hash, files.items()))
+                if pattern.wanted(path := paths[key]):
+                    new[key] = _MatchedFile(pattern, path, files.pop(path))
+            self._settled.setdefault(glob, set()).update(map(hash, files.items()))
         return new
 
-    def _read_file(self, feed: Feed, folder: Folder, path: str, seen: str, refused: str) -> bool:
+    def _read_file(
+        self, feed: Feed, pattern: FilePattern, path: str, seen: str, refused: str
+    ) -> bool:
         """Return False if the file is still being written."""
-        location, version = absolute(folder.url(path)), None
+        location, version = absolute(pattern.url(path)), None
         try:
-            reading = FileReading(feed, self._settings, folder, path, seen)
+            reading = FileReading(feed, self._settings, pattern, path, seen)
             try:
                 reading.run()
             finally:
-                version = reading.position.version
+                version = reading.bookmark.last_read_version
         except Unfinished:
             return False
         except (StalePosition, FileNotFoundError):
@@ -114,10 +113,10 @@ class FileSource(Source[FileSettings]):
             )
         return True
 
-    def _list(self, pattern: str) -> tuple[Folder, dict[str, Stamp]]:
+    def _list(self, glob: str) -> tuple[FilePattern, dict[str, Stamp]]:
         try:
-            folder = open_folder(pattern, self._settings.storage_options)
-            return folder, folder.files(self._settled.get(pattern, ()))
+            pattern = open_pattern(glob, self._settings.storage_options)
+            return pattern, pattern.files(self._settled.get(glob, ()))
         except InputError:
             raise
         except Exception as error:  # Each of fsspec's back ends has errors of its own.
@@ -125,7 +124,7 @@ class FileSource(Source[FileSettings]):
             raise SourceError(f"Cannot list the files: {cause}") from None
 
 
-def _order(file: _Found) -> tuple[float, list[str | int]]:
+def _order(file: _MatchedFile) -> tuple[float, list[str | int]]:
     """Sort by time, and within a second by name, with part-2 before part-10."""
     when = partition_time(partitions(file.path)) or file.stamp[0] // 10**9
     parts = re.split(r"([0-9]+)", file.path)

@@ -19,7 +19,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
 }
 
 
-def encode(value: Any) -> list[str] | None:
+def encode_cursor(value: Any) -> list[str] | None:
     """Return ``[type, text]``, or None for None."""
     if value is None:
         return None
@@ -29,6 +29,6 @@ def encode(value: Any) -> list[str] | None:
     return [kind, str(value)]
 
 
-def decode(stored: list[str] | None) -> Any:
-    """Undo `encode`."""
+def decode_cursor(stored: list[str] | None) -> Any:
+    """Undo `encode_cursor`."""
     return None if stored is None else _PARSERS[stored[0]](stored[1])

@@ -6,22 +6,20 @@ import base64
 import zlib
 from collections.abc import Sequence
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import xxhash
 from numpy.typing import NDArray
 
-from drift_monitor.sources.sql.cursor import decode, encode
-
 if TYPE_CHECKING:
     from drift_monitor.monitor import Intake, Position
 
 Identities = NDArray[np.uint64]
 
-#: A chunk with fewer identities is extended, so that small batches do not make many chunks.
-_SMALL_CHUNK = 1024
+#: A slot with fewer identities is extended, so that small batches do not fill many slots.
+_SMALL_SLOT = 1024
 _NULL = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -63,7 +61,7 @@ def _bits(column: pa.Array) -> Identities:
     return result
 
 
-class Counted:
+class Multiset:
     """A multiset of identities. Identical rows are as many rows as there are."""
 
     def __init__(self, known: Identities) -> None:
@@ -83,45 +81,58 @@ class Counted:
         return known
 
 
-class Memory:
-    """Identities kept in the store as chunks, so that a batch writes only its own.
+class Slot(NamedTuple):
+    """A position that holds `size` identities, of rows whose cursors are `top` at most."""
 
-    `chunks` lists ``[slot, size, highest cursor]``, oldest first. It is saved by the caller, in the
-    same commit as the chunk that `add` returns. The slots of forgotten chunks are used again.
+    number: int
+    size: int
+    top: Any
+
+
+class IdentityStore:
+    """Identities kept in the ledger in `slots`, oldest first, so that a batch writes only its own.
+
+    The numbers of forgotten slots are used again.
     """
 
-    def __init__(self, intake: Intake, key: str, chunks: Sequence[Sequence[Any]]) -> None:
-        self._intake = intake
-        self._key = key
-        self.chunks = [list(chunk) for chunk in chunks]
+    def __init__(self, intake: Intake, key: str, slots: Sequence[Slot]) -> None:
+        self._intake, self._key, self._slots = intake, key, list(slots)
+        self._unsaved: list[Position] = []
 
-    def counted(self, since: Any) -> Counted:
+    def counted(self, since: Any) -> Multiset:
         """Return at least the identities of the rows whose cursor is `since` or more."""
-        slots = [slot for slot, _, top in self.chunks if since is None or decode(top) >= since]
-        parts = [_unpack(self._position(slot).value) for slot in slots]
-        return Counted(np.concatenate([np.empty(0, np.uint64), *parts]))
+        parts = [_unpack(self._position(slot.number).value) for slot in self._since(since)]
+        return Multiset(np.concatenate([np.empty(0, np.uint64), *parts]))
 
-    def add(self, rows: Identities, top: Any) -> list[Position]:
-        """Return what to commit to remember `rows`, none of whose cursors exceeds `top`."""
+    def add(self, rows: Identities, top: Any) -> None:
+        """Remember `rows`, none of whose cursors exceeds `top`. Save them before adding more."""
         if not len(rows):
-            return []
-        if self.chunks and self.chunks[-1][1] < _SMALL_CHUNK:
-            slot = self.chunks.pop()[0]
-            position = self._position(slot)
+            return
+        if self._slots and self._slots[-1].size < _SMALL_SLOT:
+            number = self._slots.pop().number
+            position = self._position(number)
             rows = np.concatenate([_unpack(position.value), rows])
         else:
-            taken = {chunk[0] for chunk in self.chunks}
-            slot = next(slot for slot in count() if slot not in taken)
-            position = self._position(slot)
-        self.chunks.append([slot, len(rows), encode(top)])
-        return [position.moved_to(_pack(rows))]
+            taken = {slot.number for slot in self._slots}
+            number = next(number for number in count() if number not in taken)
+            position = self._position(number)
+        self._slots.append(Slot(number, len(rows), top))
+        self._unsaved.append(position.moved_to(_pack(rows)))
 
     def forget(self, below: Any) -> None:
-        """Drop the chunks that hold only cursors under `below`."""
-        self.chunks = [chunk for chunk in self.chunks if below is None or decode(chunk[2]) >= below]
+        """Drop the slots that hold only cursors under `below`."""
+        self._slots = self._since(below)
 
-    def _position(self, slot: int) -> Position:
-        return self._intake.position(f"{self._key}#{slot}")
+    def to_save(self) -> tuple[tuple[Slot, ...], list[Position]]:
+        """Return the slots, and hand over their new contents. One commit must hold both."""
+        unsaved, self._unsaved = self._unsaved, []
+        return tuple(self._slots), unsaved
+
+    def _since(self, cursor: Any) -> list[Slot]:
+        return [slot for slot in self._slots if cursor is None or slot.top >= cursor]
+
+    def _position(self, number: int) -> Position:
+        return self._intake.position(f"{self._key}#{number}")
 
 
 def _pack(rows: Identities) -> str:

@@ -1,6 +1,8 @@
 """The columns that Hive writes as the names of folders."""
 
 import os
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
 from urllib.parse import unquote
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -18,3 +20,18 @@ def partitions(path: str) -> dict[str, str | None]:
         for key, equals, value in folders
         if key and equals
     }
+
+
+def partition_time(values: Mapping[str, str | None]) -> float | None:
+    """Return the start of the day or hour that partition values name, if they name one."""
+    named = {key.lower(): value for key, value in values.items() if value}
+    dates = [named[key] for key in named if key in ("dt", "ds", "day") or key.endswith("date")]
+    if "year" in named and "month" in named:
+        dates.append(f"{named['year']}-{named['month']:0>2}-{named.get('day', '1'):0>2}")
+    for text in dates:
+        try:
+            start = datetime.fromisoformat(text) + timedelta(hours=int(named.get("hour", 0)))
+        except (ValueError, OverflowError):
+            continue
+        return start.replace(tzinfo=start.tzinfo or UTC).timestamp()
+    return None

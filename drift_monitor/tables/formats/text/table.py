@@ -3,7 +3,8 @@
 import codecs
 import contextlib
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
 
 import pyarrow as pa
 
@@ -42,6 +43,10 @@ class TextTable(FileTable):
                         f"{self.name}, line 1: the byte-order mark shows UTF-8, not "
                         f"{options.encoding}. Leave out encoding= (--encoding)."
                     )
+
+    def between(self, start: int, stop: int) -> Self:
+        """Return the rows between two offsets at which lines start."""
+        return type(self)(self.blob, replace(self.options, byte_range=(start, stop)))
 
     def fingerprint(self) -> str:
         part = self.blob.between((self.start, self._stop)) if self.start else self.blob

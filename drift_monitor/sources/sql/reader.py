@@ -44,7 +44,7 @@ _BINARY_TYPES = (
 Census = tuple[int, str]
 
 
-class Span(NamedTuple):
+class CursorRange(NamedTuple):
     """A range of cursor values. An end that is None is open."""
 
     at_least: Any = None
@@ -73,15 +73,15 @@ def make_engine(url: str) -> sa.Engine:
 
 
 @contextmanager
-def connect(engine: sa.Engine, settings: SqlSettings) -> Iterator[Rows]:
-    """Open the source's rows. Nothing is ever committed on this connection."""
+def connect(engine: sa.Engine, settings: SqlSettings) -> Iterator[SqlReader]:
+    """Open the source for reading. Nothing is ever committed on this connection."""
     url = engine.url
     is_path = url.get_backend_name() == "sqlite" and "uri" not in url.query
     if is_path and not Path(url.database or "").is_file():  # Connecting would create it.
         raise InputError(f"The SQLite database {url.database} does not exist.")
     try:
         with engine.connect() as connection:
-            yield Rows(connection, settings)
+            yield SqlReader(connection, settings)
     except sa.exc.SQLAlchemyError as error:
         cause = getattr(error, "orig", None) or error
         reason = str(cause.args[0] if cause.args else cause).strip().partition("\n")[0]
@@ -92,7 +92,7 @@ def connect(engine: sa.Engine, settings: SqlSettings) -> Iterator[Rows]:
         raise InputError(f"The database refused the source's query: {reason}") from None
 
 
-class Rows:
+class SqlReader:
     """A table or a query, addressed by ranges of its cursor column."""
 
     def __init__(self, connection: sa.Connection, settings: SqlSettings) -> None:
@@ -134,18 +134,18 @@ class Rows:
         key = inspector.get_pk_constraint(self._table, self._schema or None)["constrained_columns"]
         return [name for name in key if name in self.columns]
 
-    def highest(self, span: Span, skip: int = 0) -> Any:
-        """Return the highest cursor in `span` after skipping some rows, or None."""
-        statement = self._select(span, self._cursor).order_by(self._cursor.desc())
+    def highest(self, cursors: CursorRange, skip: int = 0) -> Any:
+        """Return the highest cursor in `cursors` after skipping some rows, or None."""
+        statement = self._select(cursors, self._cursor).order_by(self._cursor.desc())
         return self._connection.scalar(statement.limit(1).offset(skip or None))
 
-    def census(self, span: Span, *, checksum: bool = False) -> Census:
-        """Count the rows in `span`, with figures that keep a deletion from hiding an insertion.
+    def census(self, cursors: CursorRange, *, checksum: bool = False) -> Census:
+        """Count the rows in `cursors`, with figures that keep a deletion from hiding an insertion.
 
         Those are the lowest cursor and, with `checksum`, a sum of the integer cursors.
         """
         total = sa.func.sum(self._cursor % _CHECKSUM_MODULUS) if checksum else sa.null()
-        statement = self._select(span, sa.func.count(), sa.func.min(self._cursor), total)
+        statement = self._select(cursors, sa.func.count(), sa.func.min(self._cursor), total)
         figures: list[Any] = list(self._connection.execute(statement).one())
         return figures[0], xxhash.xxh3_64_hexdigest(repr(figures[1:]).encode())
 
@@ -165,43 +165,46 @@ class Rows:
             writers &= set(self._connection.scalars(_POSTGRES_WRITERS))
         return bool(writers)
 
-    def keys(self, span: Span, key: list[str]) -> Iterator[tuple[pa.RecordBatch, Sequence[Any]]]:
+    def keys(
+        self, cursors: CursorRange, key: list[str]
+    ) -> Iterator[tuple[pa.RecordBatch, Sequence[Any]]]:
         """Stream the columns `key`, of which the cursor is the first, and the driver's cursors."""
-        for values in self._stream(span, [*map(sa.column, key)]):
+        for values in self._stream(cursors, [*map(sa.column, key)]):
             yield to_record_batch(values, key), values[0]
 
     def read(
-        self, span: Span, *marks: Span
+        self, cursors: CursorRange, *marks: CursorRange
     ) -> Iterator[tuple[pa.RecordBatch, list[NDArray[np.bool_]]]]:
-        """Stream the rows in `span` in cursor order, and which of them lie in each of `marks`.
+        """Stream the rows in `cursors` in cursor order, and which of them lie in each of `marks`.
 
         The database makes every comparison, since its order need not be Python's.
         """
         one, zero = sa.literal_column("1", sa.Integer), sa.literal_column("0", sa.Integer)
         flags = [sa.case((self._within(mark), one), else_=zero) for mark in marks]
         width = len(self.columns)
-        for values in self._stream(span, [*map(sa.column, self.columns), *flags]):
+        for values in self._stream(cursors, [*map(sa.column, self.columns), *flags]):
             batch = to_record_batch(values[:width], self.columns)
             yield batch, [np.array(flag, np.bool_) for flag in values[width:]]
 
-    def _stream(self, span: Span, columns: list[Any]) -> Iterator[list[Sequence[Any]]]:
-        statement = self._select(span, *columns).order_by(self._cursor)
+    def _stream(self, cursors: CursorRange, columns: list[Any]) -> Iterator[list[Sequence[Any]]]:
+        statement = self._select(cursors, *columns).order_by(self._cursor)
         return stream_columns(self._connection, statement, _VALUES_PER_FETCH)
 
-    def _select(self, span: Span, *columns: Any) -> sa.Select[Any]:
-        statement = sa.select(*columns).select_from(self._source).where(self._within(span))
+    def _select(self, cursors: CursorRange, *columns: Any) -> sa.Select[Any]:
+        statement = sa.select(*columns).select_from(self._source).where(self._within(cursors))
         start = self._settings.start
         if start is None:
             return statement
-        return statement.where(self._within(Span(str(start) if isinstance(start, date) else start)))
+        lowest = str(start) if isinstance(start, date) else start
+        return statement.where(self._within(CursorRange(at_least=lowest)))
 
-    def _within(self, span: Span) -> sa.ColumnElement[bool]:
+    def _within(self, cursors: CursorRange) -> sa.ColumnElement[bool]:
         cursor = self._cursor
         comparisons = (cursor.__ge__, cursor.__gt__, cursor.__lt__, cursor.__le__)
         # With no type, a value reaches the driver as the driver returned it.
         bounds = [
             compare(sa.bindparam(None, value, type_=sa.types.NullType()))
-            for compare, value in zip(comparisons, span, strict=True)
+            for compare, value in zip(comparisons, cursors, strict=True)
             if value is not None
         ]
         return sa.and_(cursor.is_not(None), *bounds)

@@ -10,7 +10,7 @@ import re
 import stat
 from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from operator import attrgetter
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Protocol
@@ -34,7 +34,7 @@ Stamp = tuple[int, int, object]
 _local_stamp = attrgetter("st_mtime_ns", "st_size", "st_ctime_ns")
 
 
-class Listed(NamedTuple):
+class FileInfo(NamedTuple):
     """A file at one moment."""
 
     path: str
@@ -43,7 +43,7 @@ class Listed(NamedTuple):
     stamp: Stamp
 
 
-class Folder(Protocol):
+class FilePattern(Protocol):
     """The files that one pattern matches. A matched folder stands for every file under it."""
 
     def files(self, known: Container[int] = ()) -> dict[str, Stamp]:
@@ -55,7 +55,7 @@ class Folder(Protocol):
     def wanted(self, path: str) -> bool:
         """Tell whether a listed file is neither hidden nor temporary. Ask only of new ones."""
 
-    def look(self, path: str) -> Listed:
+    def look(self, path: str) -> FileInfo:
         """Describe a listed file as it is now."""
 
     def open(self, path: str) -> IO[bytes]:
@@ -65,8 +65,8 @@ class Folder(Protocol):
         """Return what `open_table` needs to find a listed file, credentials included."""
 
 
-def open_folder(pattern: str, storage_options: Mapping[str, Any]) -> Folder:
-    """Return the folder for a glob, a path or a URL."""
+def open_pattern(pattern: str, storage_options: Mapping[str, Any]) -> FilePattern:
+    """Return the files that match a glob, a path or a URL."""
     local = pattern.removeprefix("file://")
     return _Remote(pattern, storage_options) if "://" in local else _Local(local)
 
@@ -165,9 +165,9 @@ class _Local:
     def wanted(self, path: str) -> bool:
         return _wanted(path.replace(os.sep, "/"), self._pattern)
 
-    def look(self, path: str) -> Listed:
+    def look(self, path: str) -> FileInfo:
         info = os.stat(path)  # noqa: PTH116
-        return Listed(path, info.st_size, info.st_mtime, _local_stamp(info))
+        return FileInfo(path, info.st_size, info.st_mtime, _local_stamp(info))
 
     def open(self, path: str) -> IO[bytes]:
         return open(path, "rb")  # noqa: PTH123
@@ -197,7 +197,7 @@ class _Remote:
             for path in [path for path, info in found.items() if info["type"] == "directory"]:
                 found |= self._fs.find(path, detail=True)
         files = (
-            (path, self._listed(path, info).stamp)
+            (path, self._file_info(path, info).stamp)
             for path, info in found.items()
             if info["type"] == "file" and not path.endswith("/")
         )
@@ -216,7 +216,7 @@ class _Remote:
                 raise InputError(f"The bucket or folder {top!r} does not exist.") from None
 
     @staticmethod
-    def _listed(path: str, info: Mapping[str, Any]) -> Listed:
+    def _file_info(path: str, info: Mapping[str, Any]) -> FileInfo:
         modified = next((info[key] for key in _MODIFIED_KEYS if info.get(key)), None)
         if isinstance(modified, str):
             modified = datetime.fromisoformat(modified)
@@ -225,11 +225,11 @@ class _Remote:
         tag = info.get("ETag") or info.get("etag")
         # A listing and a look at one object give its time to different precisions.
         when = int(modified or 0) * 10**9 if tag else int((modified or 0) * 1e9)
-        return Listed(path, info["size"], modified, (when, info["size"], tag))
+        return FileInfo(path, info["size"], modified, (when, info["size"], tag))
 
-    def look(self, path: str) -> Listed:
+    def look(self, path: str) -> FileInfo:
         self._fs.invalidate_cache()
-        return self._listed(path, self._fs.info(path))
+        return self._file_info(path, self._fs.info(path))
 
     def open(self, path: str) -> IO[bytes]:
         stream: IO[bytes] = self._fs.open(path, "rb", cache_type="none")
@@ -237,18 +237,3 @@ class _Remote:
 
     def url(self, path: str) -> str:
         return f"{self._prefix}{path}"
-
-
-def partition_time(values: Mapping[str, str | None]) -> float | None:
-    """Return the start of the day or hour that partition values name, if they name one."""
-    named = {key.lower(): value for key, value in values.items() if value}
-    dates = [named[key] for key in named if key in ("dt", "ds", "day") or key.endswith("date")]
-    if "year" in named and "month" in named:
-        dates.append(f"{named['year']}-{named['month']:0>2}-{named.get('day', '1'):0>2}")
-    for text in dates:
-        try:
-            start = datetime.fromisoformat(text) + timedelta(hours=int(named.get("hour", 0)))
-        except (ValueError, OverflowError):
-            continue
-        return start.replace(tzinfo=start.tzinfo or UTC).timestamp()
-    return None

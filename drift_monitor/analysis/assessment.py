@@ -8,10 +8,35 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from numbers import Real
 from typing import Any, Literal
 
-from drift_monitor.analysis.display import Displayed
+from drift_monitor.analysis.explanation import (
+    Cause,
+    ColumnQuality,
+    Direction,
+    MissingDirection,
+    Ols,
+    Parts,
+    Rank,
+    causes_table,
+    closed_form,
+    directions_table,
+    parts_table,
+    quality_table,
+)
 from drift_monitor.core.arrays import finite
 from drift_monitor.core.metrics.estimate import Estimate
 from drift_monitor.core.metrics.mse import MSE
+from drift_monitor.display.card import Card
+from drift_monitor.display.displayed import Displayed
+from drift_monitor.display.sections import SENTENCES_SHOWN, Badge, Cell, Section, table
+from drift_monitor.display.wording import (
+    LABEL_LENGTH,
+    NONE,
+    figure,
+    listing,
+    printable,
+    rows_read,
+    times,
+)
 from drift_monitor.errors import InputError
 
 Severity = Literal["info", "warning", "alert"]
@@ -19,6 +44,9 @@ Status = Literal["ok", "warning", "alert", "no_data"]
 
 #: How bad each status or severity is. Having no usable row counts as an alert.
 LEVELS = {"ok": 0, "info": 0, "warning": 1, "alert": 2, "no_data": 2}
+
+# Beside other assessments, one has room for only this many kinds of finding.
+_KINDS_NAMED = 2
 
 
 @dataclass(frozen=True)
@@ -81,82 +109,8 @@ class Finding:
     message: str
 
 
-@dataclass(frozen=True)
-class MissingDirection:
-    """Something that production rows do and training rows never did."""
-
-    columns: list[str]
-    rows: int
-    description: str
-
-
-@dataclass(frozen=True)
-class InRange:
-    """T1 and the first term of T2, over the directions that training saw."""
-
-    gaussian_mse: float
-    estimation_error: float
-
-
-@dataclass(frozen=True)
-class Ols:
-    """The closed-form figures. Those that depend on rows are None when there are none."""
-
-    sigma2: float
-    leverage: float | None = None
-    gaussian_mse: float | None = None
-    estimation_error: float | None = None
-    in_range: InRange | None = None
-    unbounded: bool = False
-    bounded_mse: float | None = None
-
-
-@dataclass(frozen=True)
-class Rank:
-    """The design's width, and the ranks of Ω̃ and Ω*."""
-
-    columns: int
-    training: int
-    production: int
-
-
-@dataclass(frozen=True)
-class Parts:
-    """The projected MSE, in parts that add up to it."""
-
-    noise: float
-    departure: float
-    estimation: float
-    unknown: float
-
-
-@dataclass(frozen=True)
-class Cause:
-    """One column's part of the rise of the projected MSE above the training MSE."""
-
-    column: str
-    rise: float
-    share: float
-
-
-@dataclass(frozen=True)
-class Direction:
-    """A combination of columns whose second moment is ``ratio`` times training's."""
-
-    columns: list[str]
-    ratio: float
-    description: str
-
-
-@dataclass(frozen=True)
-class ColumnQuality:
-    """What is wrong with one column's values, in rows. Sound columns are not listed."""
-
-    column: str
-    nulls: int = 0
-    out_of_range: int = 0
-    unseen: int = 0
-    unseen_levels: list[str] = field(default_factory=list)
+def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: -LEVELS[finding.severity])
 
 
 def worst(findings: Iterable[Finding]) -> Status:
@@ -227,9 +181,14 @@ class Assessment(Estimated):
             None if self.projected_mse is None else finite(self.projected_mse / self.training_mse)
         )
 
+    @property
+    def doubtful(self) -> bool:
+        """Whether there is a projection, and it is unreliable."""
+        return not self.reliable and self.projected_mse is not None
+
     def with_findings(self, *findings: Finding) -> Assessment:
         """Return the assessment with more findings, and the status and verdict that follow."""
-        ranked = sorted([*self.findings, *findings], key=lambda f: -LEVELS[f.severity])
+        ranked = worst_first([*self.findings, *findings])
         status: Status = worst(ranked) if self.rows_used else "no_data"
         return replace(self, findings=ranked, status=status, verdict=self._verdict(status, ranked))
 
@@ -250,3 +209,76 @@ class Assessment(Estimated):
         del values["metrics"]
         derived = {"projected_rmse": self.projected_rmse, "error_ratio": self.error_ratio}
         return values | derived | self._metric_values()
+
+    def card(self) -> Card:
+        """Return the verdict, the figures and, unless all is well, the tables that explain them."""
+        return assessment_card(self, explain=self.status != "ok")
+
+
+def assessment_card(assessment: Assessment, *, explain: bool) -> Card:
+    facts = [("Rows", rows_read(assessment.rows, assessment.rows_used))]
+    if assessment.rows_used:
+        rank = assessment.rank
+        facts = [
+            ("Projected MSE", projected_text(assessment)),
+            ("Projected RMSE", figure(assessment.projected_rmse)),
+            ("Training MSE", figure(assessment.training_mse)),
+            ("Error ratio", _ratio_text(assessment)),
+            ("OLS formulas", closed_form(assessment.ols)),
+            *facts,
+            ("Rank", f"{rank.production:,} (training: {rank.training:,})"),
+        ]
+    # The verdict already tells the worst finding.
+    tables = [findings_table(f for f in assessment.findings if f.message not in assessment.verdict)]
+    if explain:
+        tables += [
+            causes_table(assessment.causes, assessment.error_ratio),
+            directions_table(assessment.directions),
+            parts_table(assessment.parts),
+            quality_table(assessment.quality),
+        ]
+    names = [name for finding in assessment.findings for name in finding.columns]
+    names += [cause.column for cause in assessment.causes]
+    sentences = [verdict_sentence(assessment)]
+    return Card(
+        "Assessment", assessment.status, sentences, not assessment.doubtful, facts, tables, names
+    )
+
+
+def verdict_sentence(assessment: Assessment) -> str:
+    """Return the verdict without its remark on reliability, which each display makes itself."""
+    if assessment.status in ("warning", "alert"):
+        return printable(worst_first(assessment.findings)[0].message)
+    return printable(assessment.verdict)
+
+
+def projected_text(result: Estimated) -> str:
+    ends = " to ".join(map(figure, result.interval)) if result.interval else NONE
+    return f"{figure(result.projected_mse)} (90% range {ends})"
+
+
+def findings_table(findings: Iterable[Finding]) -> Section:
+    rows: list[list[Cell]] = [[Badge(f.severity), f.message] for f in worst_first(findings)]
+    return table("Findings", (), "ll", rows, SENTENCES_SHOWN)
+
+
+def side_by_side(title: str, header: str, named: Iterable[tuple[str, Assessment]]) -> Section:
+    """Give each of several assessments one row."""
+    rows: Iterable[list[Cell]] = (
+        [printable(name, LABEL_LENGTH), Badge(a.status), _ratio_text(a), f"{a.rows:,}", _kinds(a)]
+        for name, a in named
+    )
+    return table(title, (header, "Status", "Projected", "Rows", "Why"), "llrrl", rows)
+
+
+def _ratio_text(assessment: Assessment) -> str:
+    return times(assessment.error_ratio) + (" (unreliable)" if assessment.doubtful else "")
+
+
+def _kinds(assessment: Assessment) -> str:
+    kinds = (
+        finding.kind.replace("_", " ")
+        for finding in worst_first(assessment.findings)
+        if LEVELS[finding.severity] or finding.kind == "too_few_rows"
+    )
+    return listing(list(dict.fromkeys(kinds)), _KINDS_NAMED)

@@ -13,10 +13,10 @@ import numpy as np
 
 from drift_monitor.analysis.adapters import adapt
 from drift_monitor.analysis.assessment import Assessment, Thresholds, ThresholdsLike
+from drift_monitor.analysis.baseline_card import baseline_card
 from drift_monitor.analysis.codecs import baselines as codec
 from drift_monitor.analysis.codecs.noise_models import decode_noise, encode_noise
 from drift_monitor.analysis.diagnosis import row_scores, suggestions
-from drift_monitor.analysis.display import Displayed
 from drift_monitor.analysis.findings.assess import assess
 from drift_monitor.analysis.reference import Reference
 from drift_monitor.analysis.review import Comparison, review_labels
@@ -26,6 +26,8 @@ from drift_monitor.core.arrays import Matrix, Vector
 from drift_monitor.core.design.moments import mean_moments
 from drift_monitor.core.noise.model import NoiseModel
 from drift_monitor.core.predictors import HeldOut
+from drift_monitor.display.card import Card
+from drift_monitor.display.displayed import Displayed
 from drift_monitor.errors import InputError
 from drift_monitor.plumbing.files import replacing
 from drift_monitor.tables import Schema, open_table
@@ -269,6 +271,10 @@ class Baseline(Displayed):
             "coefficients": labelled(self._coefficients),
             "standard_errors": labelled(reference.standard_errors),
         }
+
+    def card(self) -> Card:
+        """Return the baseline's data, error and first coefficients."""
+        return baseline_card(self.reference, self._coefficients, self.noise_version)
 
     def to_bytes(self) -> bytes:
         """Return the baseline as a checksummed archive of JSON and arrays."""

@@ -5,7 +5,17 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from drift_monitor.analysis.assessment import Estimated, Finding, Status, Thresholds, worst
+from drift_monitor.analysis.assessment import (
+    LEVELS,
+    Estimated,
+    Finding,
+    Status,
+    Thresholds,
+    findings_table,
+    projected_text,
+    worst,
+    worst_first,
+)
 from drift_monitor.analysis.encoding import Encoded
 from drift_monitor.analysis.findings.assess import assess
 from drift_monitor.analysis.findings.realised_error import label_findings
@@ -18,6 +28,8 @@ from drift_monitor.core.noise.from_labels import learn_labels
 from drift_monitor.core.noise.from_training import sample_size
 from drift_monitor.core.noise.model import NoiseModel
 from drift_monitor.core.sampling import Candidates, Reservoir, uniform
+from drift_monitor.display.card import Card
+from drift_monitor.display.wording import figure, printable, times
 from drift_monitor.errors import InputError
 from drift_monitor.tables import Block, Table
 
@@ -57,10 +69,36 @@ class Comparison(Estimated):
             "findings": [asdict(finding) for finding in self.findings],
         }
 
+    def card(self) -> Card:
+        """Return the verdict, both errors and the other findings."""
+        sentence = labels_sentence(self)
+        facts = [
+            ("Realised MSE", realised_text(self)),
+            ("Projected MSE", projected_text(self)),
+            ("Rows", f"{self.rows:,}"),
+        ]
+        rest = findings_table(f for f in self.findings if printable(f.message) != sentence)
+        names = [name for finding in self.findings for name in finding.columns]
+        return Card("Labels", self.status, [sentence], self.reliable, facts, [rest], names)
 
-def _known(figure: T | None) -> T:
-    assert figure is not None  # Nothing is compared without a usable row.
-    return figure
+
+def _known(value: T | None) -> T:
+    assert value is not None  # Nothing is compared without a usable row.
+    return value
+
+
+def labels_sentence(comparison: Comparison) -> str:
+    """Tell the worst finding or, if none is serious, both errors."""
+    for finding in worst_first(comparison.findings):
+        if LEVELS[finding.severity]:
+            return printable(finding.message)
+    realised, projected = figure(comparison.realised_mse), figure(comparison.projected_mse)
+    return f"The realised MSE is {realised}, against a projected {projected}."
+
+
+def realised_text(comparison: Comparison) -> str:
+    mse, training = comparison.realised_mse, comparison.training_mse
+    return figure(mse) + (f" ({times(mse / training)} training's)" if training else "")
 
 
 def review_labels(

@@ -15,10 +15,10 @@ if TYPE_CHECKING:
     from drift_monitor.tables import Table
 
 TABLE = "A path, a URL, or - for standard input."
-Batch = Annotated[str, Argument(metavar="BATCH", help=TABLE)]
-Batches = Annotated[list[str], Argument(metavar="BATCH", help=f"{TABLE} Each is one batch.")]
-Name = Annotated[str, Option("--name", metavar="NAME", help="The monitor.")]
-Json = Annotated[bool, Option("--json", help="Print strict JSON, one line for each result.")]
+BatchArgument = Annotated[str, Argument(metavar="BATCH", help=TABLE)]
+BatchArguments = Annotated[list[str], Argument(metavar="BATCH", help=f"{TABLE} Each is one batch.")]
+MonitorName = Annotated[str, Option("--name", metavar="NAME", help="The monitor.")]
+JsonFlag = Annotated[bool, Option("--json", help="Print strict JSON, one line for each result.")]
 FailOn = Annotated[
     Literal["warning", "alert", "never"], Option(help="Exit with status 3 from this level.")
 ]
@@ -87,7 +87,7 @@ def writable(path: Path, *inputs: str | None) -> Path:
 
 
 @dataclass
-class Reading:
+class TableOptions:
     """How to read a table."""
 
     format: Annotated[
@@ -119,7 +119,7 @@ class Reading:
 
 
 @dataclass
-class Limits:
+class ThresholdOptions:
     """Changes to the thresholds."""
 
     warning_at: Annotated[
@@ -158,7 +158,7 @@ class Limits:
 
 
 @dataclass
-class Reference:
+class BaselineOptions:
     """The baseline to compare with."""
 
     name: Annotated[
@@ -181,10 +181,10 @@ class Reference:
 
 
 @dataclass
-class Recorder:
+class MonitorOptions:
     """The monitor to write to, and where its alerts go."""
 
-    name: Name
+    name: MonitorName
     tracking_uri: TrackingUri = None
     notify: Annotated[
         list[str] | None,
@@ -199,9 +199,11 @@ class Recorder:
     ] = None
     load_model: LoadModel = False
 
-    def open(self, limits: Limits | None = None, **settings: Any) -> "dm.Monitor":
-        if limits and limits.changes:
-            settings["thresholds"] = limits.on(dm.Monitor(self.name, self.tracking_uri))
+    def open(
+        self, threshold_options: ThresholdOptions | None = None, **settings: Any
+    ) -> "dm.Monitor":
+        if threshold_options and threshold_options.changes:
+            settings["thresholds"] = threshold_options.on(dm.Monitor(self.name, self.tracking_uri))
         return dm.Monitor(
             self.name,
             self.tracking_uri,

@@ -17,21 +17,25 @@ from drift_monitor.errors import InputError, StoreError
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from drift_monitor.cli.options import Reading
+    from drift_monitor.cli.options import TableOptions
+    from drift_monitor.display.card import Card
+    from drift_monitor.display.displayed import Displayed
     from drift_monitor.tables import Table
 
 FAILED, BAD_INPUT, LEVEL_REACHED = 1, 2, 3
 DEBUG = "DRIFT_MONITOR_DEBUG"
-#: Work that ends sooner than this many seconds shows no progress bar.
-PATIENCE = 0.5
+#: Work that ends sooner than this many seconds shows no progress bar, which would only flash.
+PROGRESS_DELAY = 0.5
+# A line of a message may hold a long path or a command to copy, but never a whole file.
+_LINE_LENGTH = 2000
 
 
 def safe(text: str) -> str:
     """Remove credentials and control characters from a message, keeping its lines."""
+    from drift_monitor.display.wording import printable
     from drift_monitor.plumbing.redaction import scrub
-    from drift_monitor.report.wording import printable
 
-    return "\n".join(printable(line, 2000) for line in scrub(text).split("\n"))
+    return "\n".join(printable(line, _LINE_LENGTH) for line in scrub(text).split("\n"))
 
 
 def say(text: str = "") -> None:
@@ -46,10 +50,10 @@ def warn(text: str) -> None:
 def show(*pieces: "RenderableType", unwrapped: bool = False) -> None:
     from rich.console import Console
 
-    from drift_monitor.report.display import WIDTH
+    from drift_monitor.display.terminal import LINE_WIDTH
 
     console = Console(
-        width=min(get_terminal_size().columns, WIDTH) if sys.stdout.isatty() else WIDTH
+        width=min(get_terminal_size().columns, LINE_WIDTH) if sys.stdout.isatty() else LINE_WIDTH
     )
     with console.capture() as captured:
         console.print(*pieces, soft_wrap=unwrapped)
@@ -94,7 +98,7 @@ def progress(
         transient=True,
         redirect_stdout=False,
     )
-    task, timer = bar.add_task(safe(description), total=total), Timer(PATIENCE, bar.start)
+    task, timer = bar.add_task(safe(description), total=total), Timer(PROGRESS_DELAY, bar.start)
     timer.start()
     try:
         yield lambda count: bar.advance(task, count)
@@ -106,10 +110,10 @@ def progress(
 
 
 @contextmanager
-def opened(source: str, reading: "Reading", verb: str) -> Iterator["Table"]:
+def opened(source: str, table_options: "TableOptions", verb: str) -> Iterator["Table"]:
     """Open a table whose reading shows progress."""
     with progress(f"{verb} {source}", "rows read") as advance:
-        yield reading.open(source, advance)
+        yield table_options.open(source, advance)
 
 
 class Output:
@@ -119,18 +123,20 @@ class Output:
         self.as_json, self.fail_on = as_json, fail_on
         self._statuses: set[int] = set()
 
-    def result(self, values: Mapping[str, Any], *, title: str = "", brief: bool = False) -> None:
-        """Print a result's ``to_dict()``: as JSON, in full, or in a line when there are many."""
-        from drift_monitor.analysis.assessment import LEVELS
-        from drift_monitor.report.cards import card_of
+    def result(self, result: "Displayed", *, brief: bool = False) -> None:
+        """Print a result: as JSON, in full, or in a line when there are many."""
+        self.card_or_json(result.card(), result.to_dict(), brief=brief)
 
-        card = card_of(values, safe(title))
+    def card_or_json(self, card: "Card", values: Mapping[str, Any], *, brief: bool) -> None:
+        """Print a result whose card and values a command has added to."""
+        from drift_monitor.analysis.assessment import LEVELS
+
         if card.status and self.fail_on != "never" and LEVELS[card.status] >= LEVELS[self.fail_on]:
             self._statuses.add(LEVEL_REACHED)
         if self.as_json:
             self.json(values)
             return
-        from drift_monitor.report.terminal import draw, one_line
+        from drift_monitor.display.terminal import draw, one_line
 
         show(one_line(card) if brief else draw(card), unwrapped=brief)
 

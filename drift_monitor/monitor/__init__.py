@@ -7,7 +7,8 @@ fills in a `transaction`. The `writer` commits that, and hands it to `delivery` 
 from drift_monitor.monitor.api import Monitor
 from drift_monitor.monitor.intake import Intake
 from drift_monitor.monitor.transaction import Progress
-from drift_monitor.report.results import IngestResult, LabelResult, MonitorStatus
+from drift_monitor.report.results import IngestResult, LabelResult
+from drift_monitor.report.status import MonitorStatus
 from drift_monitor.storage.ledger.positions import Position, StalePosition
 from drift_monitor.storage.tracking.names import UnknownMonitor
 

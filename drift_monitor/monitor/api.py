@@ -28,7 +28,8 @@ from drift_monitor.monitor.settings import (
 from drift_monitor.monitor.transaction import Nothing
 from drift_monitor.monitor.writer import Writer
 from drift_monitor.plumbing.redaction import scrub
-from drift_monitor.report.results import IngestResult, LabelResult, MonitorStatus
+from drift_monitor.report.results import IngestResult, LabelResult
+from drift_monitor.report.status import MonitorStatus
 from drift_monitor.storage import dashboard
 from drift_monitor.storage.baselines import BaselineSource, resolve_baseline
 from drift_monitor.storage.ledger.replica import Replica

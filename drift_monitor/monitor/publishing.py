@@ -5,13 +5,14 @@ from __future__ import annotations
 import logging
 import threading
 from collections.abc import Iterator
-from dataclasses import asdict
 
 from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.errors import StoreError
-from drift_monitor.report.page import render_report
-from drift_monitor.report.results import MonitorStatus
-from drift_monitor.report.timeline import Point, Timeline
+from drift_monitor.report.page.content import render_report
+from drift_monitor.report.status import MonitorStatus
+from drift_monitor.report.timeline.buckets import Timeline
+from drift_monitor.report.timeline.codec import decode_timeline, encode_timeline
+from drift_monitor.report.timeline.points import TimelinePoint, batch_point, labels_point
 from drift_monitor.storage.baselines import write_baseline
 from drift_monitor.storage.dashboard import REPORT, publish_metrics
 from drift_monitor.storage.ledger import snapshot
@@ -46,17 +47,11 @@ class Schedule(threading.local):
         return due
 
 
-def _point(commit: Commit) -> Point:
-    if isinstance(record := commit.record, BatchRecord):
-        batch = record.judged
-        values = batch.assessment.to_dict() | {"status": batch.status}
-        return Point.of_batch(values, batch.batch_id, time=batch.time, step=commit.seq)
+def _point(commit: Commit) -> TimelinePoint:
+    if isinstance(commit.record, BatchRecord):
+        return batch_point(commit.record.judged, commit.seq)
     labels = commit.of(LabelsRecord)
-    judged = labels.judged
-    name = judged.batch_id or labels.name
-    return Point.of_labels(
-        asdict(judged), name, time=judged.time, step=commit.seq, training_mse=judged.training_mse
-    )
+    return labels_point(labels.judged, labels.name, commit.seq)
 
 
 def _extend(timeline: Timeline, state: State, commits: list[Commit]) -> Timeline:
@@ -77,7 +72,7 @@ def _extend(timeline: Timeline, state: State, commits: list[Commit]) -> Timeline
 
 def _unpublished(state: State) -> Iterator[tuple[list[Commit], Timeline]]:
     """Yield the commits that the dashboard lacks, a stride at a time, with the timeline so far."""
-    timeline = Timeline() if state.timeline is None else Timeline.from_dict(state.timeline)
+    timeline = Timeline() if state.timeline is None else decode_timeline(state.timeline)
     yield [], timeline
     for start in range(state.published, state.length, STRIDE):
         stop = min(start + STRIDE, state.length)
@@ -86,14 +81,10 @@ def _unpublished(state: State) -> Iterator[tuple[list[Commit], Timeline]]:
         yield commits, timeline
 
 
-def _render(status: MonitorStatus, timeline: Timeline, baseline: Baseline) -> str:
-    return render_report(status.to_dict(), timeline, baseline.to_dict())
-
-
 def report(state: State, status: MonitorStatus, baseline: Baseline) -> str:
     """Return the HTML page, whether or not the latest commits have been published."""
     *_, timeline = (timeline for _, timeline in _unpublished(state))
-    return _render(status, timeline, baseline)
+    return render_report(status, timeline, baseline)
 
 
 def publish(state: State, status: MonitorStatus, baseline: Baseline) -> None:
@@ -123,5 +114,5 @@ def publish(state: State, status: MonitorStatus, baseline: Baseline) -> None:
                 tag_version(home.store, version, f"drift_monitor.{home.name}", versions[version])
             except StoreError as error:  # A deleted or read-only version must not stop the monitor.
                 log.warning("%s: %s", home.name, error)
-        folder.write(REPORT, _render(status, timeline, baseline).encode(errors="replace"))
-    snapshot.save(state, timeline.to_dict())
+        folder.write(REPORT, render_report(status, timeline, baseline).encode(errors="replace"))
+    snapshot.save(state, encode_timeline(timeline))

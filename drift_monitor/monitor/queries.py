@@ -9,7 +9,8 @@ from drift_monitor.analysis.assessment import Assessment
 from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.analysis.scan.summary import Summary
 from drift_monitor.policy.step import status_of
-from drift_monitor.report.results import IngestResult, LabelResult, MonitorStatus
+from drift_monitor.report.results import IngestResult, LabelResult
+from drift_monitor.report.status import MonitorStatus
 from drift_monitor.storage.dashboard import CHARTS_PAGE, run_url
 from drift_monitor.storage.ledger.state import State
 from drift_monitor.storage.records import (

@@ -15,7 +15,7 @@ from drift_monitor.monitor.models import Models
 from drift_monitor.monitor.queries import monitor_status
 from drift_monitor.monitor.transaction import Change, Progress, Transaction
 from drift_monitor.policy.events import RemindersDue
-from drift_monitor.report.results import MonitorStatus
+from drift_monitor.report.status import MonitorStatus
 from drift_monitor.storage.ledger.commits import PAGE
 from drift_monitor.storage.ledger.replica import Replica
 from drift_monitor.storage.ledger.state import State

@@ -24,6 +24,8 @@ def test_help_and_check_import_nothing_slow(cli):
     assert not modules & {"numpy", "rich.markdown"}
     modules = imported("check", "calm.csv", "--baseline", "b.npz")
     assert not modules & {"pandas", "mlflow", "scipy.stats", "jinja2"}
+    modules = imported("check", "calm.csv", "--baseline", "b.npz", "--json")
+    assert not modules & {"rich.console", "jinja2"}
     # Older versions of scipy.sparse, which categories need, bring scipy.linalg with them.
     probe = "import sys, scipy.sparse; sys.exit('scipy.linalg' in sys.modules)"
     assert "scipy.linalg" not in modules or subprocess.run([sys.executable, "-c", probe]).returncode
@@ -50,7 +52,7 @@ def test_a_store_adds_no_chatter_to_either_stream(monitor):
 
 def test_progress_goes_to_a_terminal_and_not_into_the_json(cli):
     ours, theirs = pytest.importorskip("pty").openpty()
-    impatient = "import drift_monitor.cli as c; c.output.PATIENCE = 0; c.main()"
+    impatient = "import drift_monitor.cli as c; c.output.PROGRESS_DELAY = 0; c.main()"
     done = subprocess.run(
         [sys.executable, "-c", impatient, "check", "calm.csv", "--baseline", "b.npz", "--json"],
         stdout=subprocess.PIPE,

@@ -5,12 +5,11 @@ The MSE has keys of its own. "metrics" holds any other metric, and is left out i
 
 from typing import Any
 
-from drift_monitor.analysis.assessment import (
-    Assessment,
+from drift_monitor.analysis.assessment import Assessment, Finding
+from drift_monitor.analysis.explanation import (
     Cause,
     ColumnQuality,
     Direction,
-    Finding,
     InRange,
     MissingDirection,
     Ols,

@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from drift_monitor.analysis.diagnosis.row_scores import kept_columns
-from drift_monitor.analysis.display import Displayed
 from drift_monitor.analysis.encoding import Encoded
 from drift_monitor.analysis.reference import Reference
-from drift_monitor.analysis.wording import count
 from drift_monitor.core.arrays import Mask, Matrix
 from drift_monitor.core.linear.selection import Selection, select
 from drift_monitor.core.sampling import Candidates, Reservoir, uniform
+from drift_monitor.display import sections
+from drift_monitor.display.card import Card
+from drift_monitor.display.displayed import Displayed
+from drift_monitor.display.wording import count, printable
 from drift_monitor.errors import InputError
 from drift_monitor.tables import Block, Table
 
@@ -28,6 +30,8 @@ MAX_SUGGESTIONS = 5000
 # that work; a larger pool would find slightly better rows.
 _POOL = 8192
 _MOST_UNSEEN = 500
+# No more of a plan's columns fit on a line.
+_COLUMNS_SHOWN = 8
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,8 +52,21 @@ class LabelPlan(Displayed):
 
     def to_dict(self) -> dict[str, Any]:
         """Return plain values that serialise as strict JSON."""
-        records = self.rows.astype(object).where(self.rows.notna(), None).to_dict("records")
-        return vars(self) | {"rows": records}
+        return vars(self) | {"rows": self._plain_rows().to_dict("records")}
+
+    def card(self) -> Card:
+        """Return the message and the first rows."""
+        shown = self._plain_rows().iloc[:, :_COLUMNS_SHOWN]
+        words = {None: "", True: "yes", False: "no"}
+        rows = (
+            [str(position), *(words.get(cell, cell) for cell in cells)]
+            for position, *cells in shown.itertuples(index=False, name=None)
+        )
+        best = sections.table("Best first", tuple(shown.columns), "l" * shown.shape[1], rows)
+        return Card("What to label next", sentences=[printable(self.message)], sections=[best])
+
+    def _plain_rows(self) -> pd.DataFrame:
+        return self.rows.astype(object).where(self.rows.notna(), None)
 
 
 def suggest(reference: Reference, table: Table, k: int, keep: Sequence[str]) -> LabelPlan:

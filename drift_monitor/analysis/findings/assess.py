@@ -4,15 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from drift_monitor.analysis.assessment import (
-    Assessment,
-    Finding,
-    InRange,
-    Ols,
-    Parts,
-    Rank,
-    Thresholds,
-)
+from drift_monitor.analysis.assessment import Assessment, Finding, Thresholds
+from drift_monitor.analysis.explanation import InRange, Ols, Parts, Rank
 from drift_monitor.analysis.findings.detectors import DETECTORS, Detector
 from drift_monitor.analysis.findings.evidence import Evidence
 from drift_monitor.analysis.findings.missing_directions import NewDirections

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from drift_monitor.analysis import wording
 from drift_monitor.analysis.assessment import Finding
+from drift_monitor.analysis.findings import equations
 from drift_monitor.analysis.findings.evidence import Evidence
-from drift_monitor.analysis.wording import count, listing
 from drift_monitor.core.arrays import Mask
 from drift_monitor.core.design.collapse import Collapse
+from drift_monitor.display.wording import count, listing
 
 # Losses of one kind that are looked into, and those that a sentence spells out.
 _MOST_NAMED, _MOST_TOLD = 10, 3
@@ -74,7 +74,7 @@ def _stuck(evidence: Evidence, collapse: Collapse) -> Iterator[Loss]:
     flat = collapse.flat[collapse.flat < reference.space.layout.offsets[0]] - 1
     for j in flat:
         if _unlikely(evidence, j, modal[j], len(names)):
-            value = wording.constant_value(reference, j, evidence.extremes.lowest[j])
+            value = equations.constant_value(reference, j, evidence.extremes.lowest[j])
             # While another dummy of its category still varies, a level is merely absent.
             absent = np.delete(_exclusive(evidence, j), flat).any()
             harm = 0.0 if absent else reference.linear.influence[j]
@@ -109,7 +109,7 @@ def _relations(evidence: Evidence, collapse: Collapse) -> Iterator[Loss]:
     modal = np.maximum(training.mean, 1 - training.mean)
     modal[space.layout.numeric] = reference.profile.modal[: len(space.low)]
     for function in collapse.relations.T[:_MOST_NAMED]:
-        columns = wording.members(reference, function).tolist()
+        columns = equations.members(reference, function).tolist()
         share = modal[1:][function[1:] != 0].min()
         if any(_unlikely(evidence, j, share, len(modal)) for j in columns):
             pull = training.covariance @ function
@@ -121,4 +121,4 @@ def _relations(evidence: Evidence, collapse: Collapse) -> Iterator[Loss]:
             harm = max(explained, apart * reference.linear.influence[columns].min())
             if len(columns) > 1 and _exclusive(evidence, columns[0])[columns[1:]].all():
                 harm = 0.0  # Dummies that add up to 1: a level is merely absent.
-            yield f"{wording.relation(reference, function)} holds", columns, harm
+            yield f"{equations.relation(reference, function)} holds", columns, harm

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from drift_monitor.analysis.assessment import Finding, Severity
+from drift_monitor.analysis.findings.equations import constant_value
 from drift_monitor.analysis.findings.evidence import Evidence
 from drift_monitor.analysis.findings.units import OUTSIDE_BY_CHANCE, changed_units
-from drift_monitor.analysis.wording import constant_value, listing, portion
+from drift_monitor.display.wording import listing, portion
 
 # Fewer affected rows than this share are a few wild ones, which the row scores find.
 _LEAST_SHARE = 0.01

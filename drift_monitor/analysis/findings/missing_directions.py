@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drift_monitor.analysis import wording
-from drift_monitor.analysis.assessment import Finding, MissingDirection, Severity
+from drift_monitor.analysis.assessment import Finding, Severity
+from drift_monitor.analysis.explanation import MissingDirection
+from drift_monitor.analysis.findings import equations
 from drift_monitor.analysis.findings.evidence import Evidence
 from drift_monitor.analysis.reference import Reference
-from drift_monitor.analysis.wording import count, listing, portion
 from drift_monitor.core.design.relations import BreakSums
+from drift_monitor.display.wording import count, listing, portion
 
 # An assessment lists this many of a column's new levels, and a sentence spells out fewer things.
 _MOST_NAMED, _MOST_TOLD = 10, 3
@@ -36,9 +37,9 @@ def _statement(reference: Reference, group: int) -> str:
     if len(indices) > 1:
         return f"the link between {listing(reference.encoder.in_table_order(columns))}"
     if len(columns) == 1 and columns[0] < len(relations.constant):
-        value = wording.constant_value(reference, columns[0], relations.layout.centre[columns[0]])
+        value = equations.constant_value(reference, columns[0], relations.layout.centre[columns[0]])
         return f"{reference.encoder.names[columns[0]]} = {value}"
-    return wording.relation(reference, relations.functions[:, indices[0]])
+    return equations.relation(reference, relations.functions[:, indices[0]])
 
 
 def _by_share(evidence: Evidence, share: float) -> Severity:

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from drift_monitor.analysis.assessment import Cause, Finding, Severity
+from drift_monitor.analysis.assessment import Finding, Severity
+from drift_monitor.analysis.explanation import Cause
 from drift_monitor.analysis.findings.evidence import Evidence
-from drift_monitor.analysis.wording import count, figure, listing
+from drift_monitor.display.wording import count, figure, listing
 
 #: Stands among the causes for the rise that labels showed and no column explains.
 LABELS = "(late labels)"

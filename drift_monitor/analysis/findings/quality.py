@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from drift_monitor.analysis.assessment import ColumnQuality, Finding, Severity
+from drift_monitor.analysis.assessment import Finding, Severity
+from drift_monitor.analysis.explanation import ColumnQuality
 from drift_monitor.analysis.findings.evidence import Evidence
-from drift_monitor.analysis.wording import figure, listing, portion
 from drift_monitor.core.arrays import Indices
+from drift_monitor.display.wording import figure, listing, portion
 
 _NAMES_SHOWN = 10
 

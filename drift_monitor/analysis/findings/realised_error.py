@@ -8,10 +8,10 @@ import numpy as np
 from drift_monitor.analysis.assessment import Finding, Severity, Thresholds
 from drift_monitor.analysis.reference import Reference
 from drift_monitor.analysis.scan.summary import Summary
-from drift_monitor.analysis.wording import count, figure, portion
 from drift_monitor.core.arrays import Vector
 from drift_monitor.core.chance import independent_rows, lag_correlation, normal_quantile
 from drift_monitor.core.metrics.estimate import Estimate
+from drift_monitor.display.wording import count, figure, portion
 
 # Squared errors are capped at this quantile. A few mistyped labels then raise no alarm, and harm
 # in fewer than 2% of the rows raises none either.

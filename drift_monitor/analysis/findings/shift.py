@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from drift_monitor.analysis.assessment import Direction, Finding
+from drift_monitor.analysis.assessment import Finding
+from drift_monitor.analysis.explanation import Direction
 from drift_monitor.analysis.findings.evidence import Evidence
-from drift_monitor.analysis.wording import figure, listing
 from drift_monitor.core.arrays import Vector, finite
+from drift_monitor.display.wording import figure, listing
 
 # A chart needs no more eigenvalues than this, and each one is stored with every batch.
 _SPECTRUM_POINTS = 64

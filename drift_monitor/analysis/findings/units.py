@@ -7,7 +7,7 @@ import numpy as np
 
 from drift_monitor.analysis.assessment import Finding
 from drift_monitor.analysis.findings.evidence import Evidence
-from drift_monitor.analysis.wording import figure
+from drift_monitor.display.wording import figure
 
 #: Whatever its distribution, a new value lies outside the range of n others 2 times in n.
 OUTSIDE_BY_CHANCE = 2

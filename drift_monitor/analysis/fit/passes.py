@@ -13,7 +13,6 @@ from drift_monitor.analysis.encoding import Encoded, RowCounts, Usable
 from drift_monitor.analysis.fit.meat import Meat, Scores
 from drift_monitor.analysis.fit.training_table import TrainingTable
 from drift_monitor.analysis.reference import Reference
-from drift_monitor.analysis.wording import count
 from drift_monitor.core.additive import Additive
 from drift_monitor.core.arrays import Indices, Matrix
 from drift_monitor.core.design import profile
@@ -33,6 +32,7 @@ from drift_monitor.core.noise.from_training import fit_noise, sample_size
 from drift_monitor.core.noise.model import NoiseModel
 from drift_monitor.core.predictors import DeployedModel
 from drift_monitor.core.sampling import Candidates, Reservoir, uniform
+from drift_monitor.display.wording import count
 from drift_monitor.errors import InputError
 from drift_monitor.tables import Block
 

@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from drift_monitor.analysis.assessment import LEVELS, Assessment, Thresholds
+from drift_monitor.analysis.assessment import (
+    LEVELS,
+    Assessment,
+    Thresholds,
+    assessment_card,
+    side_by_side,
+)
 from drift_monitor.analysis.batch_sums import UnseenLevels
 from drift_monitor.analysis.codecs.summaries import decode_segments, encode_segments
 from drift_monitor.analysis.encoding import Encoded
@@ -17,6 +23,10 @@ from drift_monitor.analysis.reference import Reference
 from drift_monitor.analysis.scan.summarize import Scan, Scanned
 from drift_monitor.analysis.scan.summary import Summary
 from drift_monitor.core.noise.model import NoiseModel
+from drift_monitor.display.card import Card
+from drift_monitor.display.displayed import Displayed
+from drift_monitor.display.sections import Section
+from drift_monitor.display.wording import LABEL_LENGTH, printable
 from drift_monitor.errors import InputError
 from drift_monitor.tables import Block, Table
 
@@ -35,9 +45,55 @@ class SegmentAssessment:
     segment: str
     assessment: Assessment
 
+    @property
+    def title(self) -> str:
+        """The segment as a display names it."""
+        return f"Segment {printable(self.segment, LABEL_LENGTH)}"
+
     def to_dict(self) -> dict[str, Any]:
         """Return the assessment's keys, and ``segment``."""
         return {"segment": self.segment, **self.assessment.to_dict()}
+
+
+@dataclass(frozen=True, repr=False)
+class SegmentedAssessment(Displayed):
+    """The assessment of some rows as a whole, and those of their segments, worst first."""
+
+    whole: Assessment
+    segments: list[SegmentAssessment]
+
+    @property
+    def hidden_segment(self) -> SegmentAssessment | None:
+        """The worst segment if it is worse than the whole, whose verdict would hide it."""
+        level = LEVELS[self.whole.status]
+        return next((s for s in self.segments[:1] if LEVELS[s.assessment.status] > level), None)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the whole's keys, and ``segments``."""
+        return self.whole.to_dict() | {"segments": [part.to_dict() for part in self.segments]}
+
+    def card(self) -> Card:
+        """Return the whole's card with a table of the segments. A hidden segment leads it."""
+        card = self.whole.card()
+        if hidden := self.hidden_segment:
+            worse = hidden.assessment.card()
+            card = replace(
+                assessment_card(self.whole, explain=True),
+                status=worse.status,
+                sentences=[
+                    f"{hidden.title}: {worse.sentences[0]}",
+                    f"All rows together: {card.sentences[0]}",
+                ],
+            )
+        names = list(card.names)
+        for worst in self.segments[:1]:
+            names += [worst.segment, *worst.assessment.card().names]
+        return replace(card, sections=[*card.sections, segments_table(self.segments)], names=names)
+
+
+def segments_table(segments: Iterable[SegmentAssessment]) -> Section:
+    named = ((part.segment, part.assessment) for part in segments)
+    return side_by_side("Segments, worst first", "Segment", named)
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from typer import Argument, Option
 import drift_monitor as dm
 from drift_monitor.cli.options import (
     TABLE,
-    Json,
+    JsonFlag,
     LoadModel,
-    Name,
-    Reading,
+    MonitorName,
+    TableOptions,
     TrackingUri,
     column_names,
     given,
@@ -58,8 +58,8 @@ def fit(
         float | None, Option(metavar="B", help="A bound on the coefficients' Euclidean norm.")
     ] = None,
     tracking_uri: TrackingUri = None,
-    as_json: Json = False,
-    reading: Reading,
+    as_json: JsonFlag = False,
+    table_options: TableOptions,
 ) -> None:
     """Learn a baseline from a model's training rows."""
     if name is None and out is None:
@@ -81,7 +81,7 @@ def fit(
         rank_tolerance=rank_tolerance,
         coefficient_bound=coefficient_bound,
     )
-    with opened(train, reading, "Fitting") as table:
+    with opened(train, table_options, "Fitting") as table:
         baseline = dm.fit(table, target=target, intercept=intercept, **options)
     notes = [""]
     if out is not None:
@@ -90,7 +90,7 @@ def fit(
     if monitor is not None:
         notes += [_adopted(monitor.set_baseline(baseline), monitor), *where_to_look(monitor)]
     output = Output(as_json)
-    output.result(baseline.to_dict())
+    output.result(baseline)
     output.note("\n".join(notes))
 
 
@@ -98,7 +98,7 @@ def set_baseline(
     source: Annotated[
         str, Argument(metavar="BASELINE", help="A file, a runs:/ or models:/ URI, or a monitor.")
     ],
-    name: Name,
+    name: MonitorName,
     follow: Annotated[
         bool, Option("--follow", help="Keep to whichever version models:/NAME@ALIAS points at.")
     ] = False,

@@ -10,14 +10,14 @@ from typer import Argument, Option
 import drift_monitor as dm
 from drift_monitor.cli.commands.fitting import where_to_look
 from drift_monitor.cli.options import (
-    Batches,
+    BatchArguments,
     FailOn,
-    Json,
-    Limits,
+    JsonFlag,
     MaxSegments,
-    Name,
-    Reading,
-    Recorder,
+    MonitorName,
+    MonitorOptions,
+    TableOptions,
+    ThresholdOptions,
     TrackingUri,
     writable,
 )
@@ -48,7 +48,7 @@ def _time(timestamp: str | None) -> float | None:
 
 def ingest(
     *,
-    batches: Batches,
+    batches: BatchArguments,
     batch_id: Annotated[
         str | None, Option(metavar="ID", help="The batch's name. Default: its path and content.")
     ] = None,
@@ -63,21 +63,23 @@ def ingest(
     ] = None,
     max_segments: MaxSegments = None,
     fail_on: FailOn = "never",
-    as_json: Json = False,
-    recorder: Recorder,
-    limits: Limits,
-    reading: Reading,
+    as_json: JsonFlag = False,
+    monitor_options: MonitorOptions,
+    threshold_options: ThresholdOptions,
+    table_options: TableOptions,
 ) -> None:
     """Record batches in a monitor, each exactly once."""
     _one_only("--batch-id", batch_id, batches)
     when = _time(timestamp)
-    monitor = recorder.open(limits, window=window, segments=by, max_segments=max_segments)
+    monitor = monitor_options.open(
+        threshold_options, window=window, segments=by, max_segments=max_segments
+    )
     output = Output(as_json, fail_on)
 
     def record(source: str) -> None:
-        with opened(source, reading, "Ingesting") as table:
+        with opened(source, table_options, "Ingesting") as table:
             result = monitor.ingest(table, batch_id, timestamp=when)
-        output.result(result.to_dict(), brief=len(batches) > 1)
+        output.result(result, brief=len(batches) > 1)
 
     with _recording(monitor):
         output.each(batches, record)
@@ -99,20 +101,24 @@ def labels(
         str | None, Option(metavar="ISO", help="When the rows were served, if in no batch.")
     ] = None,
     fail_on: FailOn = "never",
-    as_json: Json = False,
-    recorder: Recorder,
-    limits: Limits,
-    reading: Reading,
+    as_json: JsonFlag = False,
+    monitor_options: MonitorOptions,
+    threshold_options: ThresholdOptions,
+    table_options: TableOptions,
 ) -> None:
     """Test the projection on late labels, and learn from them."""
     _one_only("--batch-id", batch_id, files)
     _one_only("--labels-id", labels_id, files)
-    when, monitor, output = _time(timestamp), recorder.open(limits), Output(as_json, fail_on)
+    when, monitor, output = (
+        _time(timestamp),
+        monitor_options.open(threshold_options),
+        Output(as_json, fail_on),
+    )
 
     def record(source: str) -> None:
-        with opened(source, reading, "Reading") as table:
+        with opened(source, table_options, "Reading") as table:
             result = monitor.add_labels(table, batch_id, labels_id=labels_id, timestamp=when)
-        output.result(result.to_dict(), brief=len(files) > 1)
+        output.result(result, brief=len(files) > 1)
 
     with _recording(monitor):
         output.each(files, record)
@@ -125,61 +131,65 @@ def retract(
     of_labels: Annotated[
         bool, Option("--labels", help="Take back the latest labels instead of a batch.")
     ] = False,
-    as_json: Json = False,
-    recorder: Recorder,
+    as_json: JsonFlag = False,
+    monitor_options: MonitorOptions,
 ) -> None:
     """Take back a batch that was ingested by mistake."""
-    monitor, output = recorder.open(), Output(as_json)
+    monitor, output = monitor_options.open(), Output(as_json)
     with _recording(monitor):
         state = (monitor.retract_labels if of_labels else monitor.retract)(identifier)
     output.note(f"Retracted {identifier}\n")
-    output.result(state.to_dict())
+    output.result(state)
 
 
 def status(
-    name: Name, fail_on: FailOn = "never", as_json: Json = False, tracking_uri: TrackingUri = None
+    name: MonitorName,
+    fail_on: FailOn = "never",
+    as_json: JsonFlag = False,
+    tracking_uri: TrackingUri = None,
 ) -> None:
     """Show how a monitor stands now."""
     monitor, output = dm.Monitor(name, tracking_uri), Output(as_json, fail_on)
-    output.result(monitor.status().to_dict())
+    output.result(monitor.status())
     output.note("\n".join(["", *where_to_look(monitor)]))
     output.finish()
 
 
 def explain(
     batch_id: Annotated[str, Argument(metavar="ID", help="As an alert or `history` gives it.")],
-    name: Name,
-    as_json: Json = False,
+    name: MonitorName,
+    as_json: JsonFlag = False,
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Show why an earlier batch got its verdict."""
-    Output(as_json).result(dm.Monitor(name, tracking_uri).batch(batch_id).to_dict())
+    Output(as_json).result(dm.Monitor(name, tracking_uri).batch(batch_id))
 
 
 def history(
-    name: Name,
+    name: MonitorName,
     limit: Annotated[int, Option(metavar="N", min=1, help="Show the latest N records.")] = 20,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
     tracking_uri: TrackingUri = None,
 ) -> None:
     """List what a monitor has recorded, with each batch's id."""
-    from drift_monitor.report import sections, terminal
+    from drift_monitor.display.terminal import draw_section
+    from drift_monitor.report.history import history_table
 
     records = dm.Monitor(name, tracking_uri).history(limit)
     if as_json:
         for record in records:
             Output(as_json).json(record)
     else:
-        show(terminal.draw_section(sections.history(records)))
+        show(draw_section(history_table(records)))
 
 
 def report(
-    name: Name,
+    name: MonitorName,
     out: Annotated[Path, Option(metavar="FILE.html", help="Where the report goes.")],
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Write a monitor's report as one HTML file."""
-    from drift_monitor.report.export import write_page
+    from drift_monitor.cli.export import write_page
 
     write_page(writable(out), dm.Monitor(name, tracking_uri).report())
     say(f"Wrote {out}")

@@ -3,18 +3,19 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from drift_monitor.cli.options import FailOn, Json, TrackingUri
+from drift_monitor.cli.options import FailOn, JsonFlag, TrackingUri
 from drift_monitor.cli.output import BAD_INPUT, FAILED, Output, safe
 
 if TYPE_CHECKING:
-    from drift_monitor.report.display import Result
+    from drift_monitor.display.displayed import Displayed
 
-Config = Annotated[Path, Argument(metavar="CONFIG", help="The YAML file.")]
+ConfigArgument = Annotated[Path, Argument(metavar="CONFIG", help="The YAML file.")]
 
 # A skipped file has been reported, and running the job again would not mend it.
 _EXIT_STATUSES = {"input": BAD_INPUT, "store": FAILED}
@@ -39,10 +40,10 @@ def _logging() -> Iterator[None]:
 
 
 def run(
-    config: Config,
+    config: ConfigArgument,
     once: Annotated[bool, Option("--once", help="Give each monitor one tick, then exit.")] = False,
     fail_on: FailOn = "never",
-    as_json: Json = False,
+    as_json: JsonFlag = False,
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Ingest on a schedule, and send alerts."""
@@ -51,8 +52,10 @@ def run(
 
     settings, output = load_config(config), Output(as_json, fail_on)
 
-    def on_result(monitor: str, result: "Result") -> None:
-        output.result({"name": monitor, **result.to_dict()}, title=monitor, brief=True)
+    def on_result(monitor: str, result: "Displayed") -> None:
+        card = result.card()
+        card = replace(card, title=f"{safe(monitor)}: {card.title}")
+        output.card_or_json(card, {"name": monitor, **result.to_dict()}, brief=True)
 
     with _logging():
         if once:
@@ -67,11 +70,11 @@ def run(
 
 
 def validate(
-    config: Config,
+    config: ConfigArgument,
     send_test: Annotated[
         bool, Option("--send-test", help="Also send a test alert to every target.")
     ] = False,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Check a configuration and its connections."""

@@ -14,9 +14,9 @@ from drift_monitor.analysis.assessment import LEVELS
 from drift_monitor.cli.demo.files import TRAINING_DAYS, Week
 from drift_monitor.cli.demo.year import LABEL_DELAY, Year
 from drift_monitor.cli.output import say, show
-from drift_monitor.report import sections
-from drift_monitor.report.terminal import badge, draw_section
-from drift_monitor.report.wording import times
+from drift_monitor.display import sections
+from drift_monitor.display.terminal import badge, draw_section
+from drift_monitor.display.wording import times
 
 
 def _day(day: date) -> str:
@@ -95,11 +95,11 @@ def _late_labels(year: Year) -> None:
     late = f"Its labels, {LABEL_DELAY} weeks later: "
     _paragraph(late, badge(finding.severity), f" {finding.message}")
 
-    taught = [s for s in year.batches if s > min(year.labels) + timedelta(weeks=LABEL_DELAY)]
-    learnt = fmean(year.batches[start].batch.error_ratio or 0 for start in taught)
-    unaided, real = _ratios(year, taught)
+    later = [s for s in year.batches if s > min(year.labels) + timedelta(weeks=LABEL_DELAY)]
+    learnt = fmean(year.batches[start].batch.error_ratio or 0 for start in later)
+    unaided, real = _ratios(year, later)
     _paragraph(
-        f"It learns from labels: the last {len(taught)} weeks are projected at {times(learnt)} "
+        f"It learns from labels: the last {len(later)} weeks are projected at {times(learnt)} "
         f"instead of {times(unaided)} (real: {times(real)})."
     )
 

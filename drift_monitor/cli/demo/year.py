@@ -10,8 +10,8 @@ from pathlib import Path
 import drift_monitor as dm
 from drift_monitor.analysis.baseline import LabelReview
 from drift_monitor.cli.demo.files import FEATURES, FIRST_DAY, TARGET, Week
+from drift_monitor.cli.export import is_report, write_page
 from drift_monitor.monitor import IngestResult, LabelResult
-from drift_monitor.report.export import is_report, write_page
 from drift_monitor.storage.tracking.embedded import database_uri
 
 #: The first model gets labels for the weeks from this day on, this many weeks late.

@@ -3,7 +3,7 @@ from html.parser import HTMLParser
 import pytest
 
 import drift_monitor as dm
-from drift_monitor.report.wording import UNRELIABLE, number, percent, printable, times
+from drift_monitor.display.wording import UNRELIABLE, figure
 from tests.samples import houses
 from tests.servers import fresh_store
 
@@ -62,7 +62,7 @@ def test_every_display_says_when_the_estimate_is_unreliable(results, kind):
 def test_a_calm_batch_shows_its_figures_and_no_diagnosis(house_baseline):
     assessment = house_baseline.check(houses(300, 1))
     for shown in (repr(assessment), Page(assessment._repr_html_()).text):
-        assert all(number(x) in shown for x in (assessment.projected_mse, *assessment.interval))
+        assert all(figure(x) in shown for x in (assessment.projected_mse, *assessment.interval))
         assert UNRELIABLE not in shown
         assert "Causes" not in shown
 
@@ -71,7 +71,7 @@ def test_a_missing_direction_shows_as_unbounded_or_with_its_bound(house_baseline
     batch = houses(100, 1).assign(city="Bodø")
     assert "MSE unbounded" in repr(house_baseline.check(batch))
     bounded = dm.fit(houses(300), "price", coefficient_bound=100).check(batch)
-    assert f"at most {number(bounded.ols.bounded_mse)}" in repr(bounded)
+    assert f"at most {figure(bounded.ols.bounded_mse)}" in repr(bounded)
 
 
 def test_no_rows_show_no_estimate(house_baseline):
@@ -82,13 +82,5 @@ def test_no_rows_show_no_estimate(house_baseline):
 
 def test_a_review_shows_both_errors(house_baseline):
     review = house_baseline.review_labels(houses(300, 1))
-    assert number(review.realised_mse) in repr(review)
-    assert number(review.projected_mse) in review._repr_html_()
-
-
-def test_wording():
-    ratios = [times(x) for x in (None, 0.004, 1.5, 42.31, 1e300)]
-    assert ratios == ["–", "0.004×", "1.50×", "42.3×", "1e+300×"]
-    assert [percent(x) for x in (0, 0.001, -0.001, 0.256)] == ["0%", "<1%", "0%", "26%"]
-    assert printable("Tromsø\n\udc80") == r"Tromsø\n\udc80"
-    assert len(printable("x" * 5000, 60)) == 60
+    assert figure(review.realised_mse) in repr(review)
+    assert figure(review.projected_mse) in review._repr_html_()

@@ -13,6 +13,9 @@ from drift_monitor.plumbing.spreadsheet import as_text
 if TYPE_CHECKING:
     import pandas as pd
 
+# The mark of a report is among the first lines of its head.
+_HEAD_BYTES = 1000
+
 
 def write_page(path: Path, page: str) -> None:
     with replacing(path) as temporary:
@@ -21,7 +24,7 @@ def write_page(path: Path, page: str) -> None:
 
 def is_report(path: Path) -> bool:
     with path.open("rb") as file:
-        return b'<meta name="generator" content="drift-monitor">' in file.read(1000)
+        return b'<meta name="generator" content="drift-monitor">' in file.read(_HEAD_BYTES)
 
 
 def _as_text(value: object) -> object:

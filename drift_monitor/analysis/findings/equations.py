@@ -1,40 +1,16 @@
-"""Numbers, lists and linear relations in words."""
-
-from collections.abc import Sequence
+"""Linear relations in the user's columns and units."""
 
 import numpy as np
 
 from drift_monitor.analysis.reference import Reference
 from drift_monitor.core.arrays import Indices, Vector
+from drift_monitor.display.wording import listing
 from drift_monitor.tables import describe_value
 
 # A longer relation is unreadable, and only its columns are named.
 _MOST_TERMS = 8
 # A constant under this share of a relation's terms is rounding.
 _NO_CONSTANT = 1e-6
-
-
-def count(number: int, noun: str = "row") -> str:
-    """Return "1 row" or "1,200 rows"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def portion(rows: int, total: int) -> str:
-    """Return "60 of 300 rows (20%)"."""
-    percent = 100 * rows / total
-    shown = "over 99" if 99 < percent < 100 else figure(percent, 2)
-    return f"{rows:,} of {count(total)} ({shown}%)"
-
-
-def figure(value: float, digits: int = 3) -> str:
-    """Return a number to a few digits, without an exponent unless it is extreme."""
-    return f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e12 else f"{value:.{digits}g}"
-
-
-def listing(items: Sequence[str], most: int = 4) -> str:
-    """Return "a, b and c", or "a, b, c, d and 3 more"."""
-    shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else list(items)
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def members(reference: Reference, function: Vector) -> Indices:

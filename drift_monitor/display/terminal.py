@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
-from rich.console import Group, RenderableType
+from io import StringIO
+
+from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from drift_monitor.report.cards import Card
-from drift_monitor.report.sections import Bar, Cell, Section, Status
-from drift_monitor.report.wording import STATUSES, UNRELIABLE, headline
+from drift_monitor.display.card import Card
+from drift_monitor.display.sections import Badge, Bar, Cell, Section
+from drift_monitor.display.wording import STATUSES, UNRELIABLE, split_first_sentence
 
-BAR_WIDTH = 16
+#: Longer lines are hard to read, however wide the terminal.
+LINE_WIDTH = 100
+# Three bars, with their figures, fit on a line.
+_BAR_WIDTH = 16
+_BADGE_WIDTH = max(len(word) for _, word in STATUSES.values())
 _COLOURS = {"ok": "green", "info": "dim", "warning": "yellow", "alert": "red", "no_data": "red"}
 
 
@@ -20,10 +26,10 @@ def badge(status: str) -> Text:
 
 
 def _cell(cell: Cell) -> Text:
-    if isinstance(cell, Status):
+    if isinstance(cell, Badge):
         return Text(STATUSES[cell.status][1].lower(), style=_COLOURS[cell.status])
     if isinstance(cell, Bar):
-        bar = "━" * round(max(cell.length, 0) * BAR_WIDTH)
+        bar = "━" * round(max(cell.length, 0) * _BAR_WIDTH)
         return Text.assemble(f"{cell.text:>4} ", (bar, "cyan"))
     return Text(cell)
 
@@ -48,8 +54,8 @@ def draw_section(section: Section) -> RenderableType:
 def one_line(card: Card) -> Text:
     """Sum a card up for a list of many, or a log."""
     status = badge(card.status)
-    status.align("left", 7)
-    said = " ".join(headline(sentence, card.names)[0] for sentence in card.sentences)
+    status.align("left", _BADGE_WIDTH)
+    said = " ".join(split_first_sentence(sentence, card.names)[0] for sentence in card.sentences)
     warning = [] if card.reliable else [Text("Unreliable estimate.", style="bold yellow")]
     return Text("  ").join([status, Text(card.title, style="bold"), *warning, Text(said)])
 
@@ -68,3 +74,10 @@ def draw(card: Card) -> RenderableType:
         if section.rows:
             pieces += [Text(), draw_section(section)]
     return Group(*pieces)
+
+
+def plain_text(card: Card) -> str:
+    """Draw a card with no colour or control codes."""
+    text = StringIO()
+    Console(file=text, width=LINE_WIDTH, color_system=None, force_jupyter=False).print(draw(card))
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import drift_monitor as dm
-from drift_monitor.report.page import render_report
+from drift_monitor.report.page.content import render_report
 from tests.report.chromium import PHONE, PROGRAM, chromium, open_page
 from tests.report.histories import long_history
 from tests.samples import houses
@@ -93,7 +93,7 @@ def test_the_diagnosis_switches_to_all_rows(visit, report):
 
 def test_a_finger_finds_one_bad_batch_in_ten_thousand(visit, monitor, house_baseline, tmp_path):
     history, path = long_history(10_000, spike_at=2_500), tmp_path / "long.html"
-    html = render_report(monitor.status().to_dict(), history, house_baseline.to_dict())
+    html = render_report(monitor.status(), history, house_baseline)
     path.write_text(html, encoding="utf-8")
     page, _, errors = visit(path.as_uri(), **PHONE)
     mark = page.locator("#history .plot .mark.alert path")

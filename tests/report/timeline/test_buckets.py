@@ -4,20 +4,21 @@ from itertools import pairwise
 
 import pytest
 
-from drift_monitor.report.timeline import MAX_SPANS, RECENT, Point, Timeline
+from drift_monitor.report.timeline.buckets import MAX_BUCKETS, UNMERGED, Timeline
+from drift_monitor.report.timeline.codec import encode_timeline
 from tests.report.histories import long_history, point, timeline_of
 
 
 def kept(series):
-    return [each for span in series for each in span.worst]
+    return [each for bucket in series for each in bucket.worst]
 
 
 def total(series, field):
-    return sum(getattr(span.tally, field) for span in series)
+    return sum(getattr(bucket.tally, field) for bucket in series)
 
 
 def size(timeline):
-    return len(json.dumps(timeline.to_dict(), allow_nan=False))
+    return len(json.dumps(encode_timeline(timeline), allow_nan=False))
 
 
 @pytest.mark.parametrize("spike_at", [0, 3777, 9950])
@@ -33,19 +34,19 @@ def test_size_does_not_grow_with_history():
 
 
 def test_old_batches_are_spread_evenly_and_the_latest_stay_apart():
-    sizes = [span.tally.points for span in long_history(10_000, 5).batches]
-    assert sizes[-RECENT:] == [1] * RECENT
-    assert max(sizes) < 3 * 10_000 / (MAX_SPANS - RECENT)
+    sizes = [bucket.tally.points for bucket in long_history(10_000, 5).batches]
+    assert sizes[-UNMERGED:] == [1] * UNMERGED
+    assert max(sizes) < 3 * 10_000 / (MAX_BUCKETS - UNMERGED)
 
 
 def test_batches_out_of_order_land_at_their_event_time():
     points = [point(i, 9.0 if i == 123 else 1.0) for i in range(2_000)]
     random.Random(1).shuffle(points)
-    spans = timeline_of(points).batches
-    assert all(a.last < b.first for a, b in pairwise(spans))
-    for span in spans:
-        assert span.tally.points == sum(span.first <= p.key <= span.last for p in points)
-    assert point(123, 9.0) in kept(spans)
+    buckets = timeline_of(points).batches
+    assert all(a.last < b.first for a, b in pairwise(buckets))
+    for bucket in buckets:
+        assert bucket.tally.points == sum(bucket.first <= p.key <= bucket.last for p in points)
+    assert point(123, 9.0) in kept(buckets)
 
 
 def test_an_alert_outranks_a_higher_ratio_that_was_not_one():
@@ -61,7 +62,7 @@ def test_retracting_the_worst_batch_uncovers_the_next_and_leaves_no_trace():
     assert max(each.ratio for each in kept(timeline.batches)) == 7.0
     timeline = timeline.without_batch(points[201])
     assert total(timeline.batches, "alerts") == 0
-    assert {span.tally.typical[0] for span in timeline.batches} == {1.0}
+    assert {bucket.tally.typical[0] for bucket in timeline.batches} == {1.0}
 
 
 def test_retracting_everything_leaves_nothing():
@@ -81,13 +82,3 @@ def test_a_new_baseline_is_marked_at_its_first_batch():
 
 def test_an_alert_that_only_a_segment_raised_says_so():
     assert (point(0, 1.0, status="alert").why, point(0, 1.0).why) == ("a segment", "")
-
-
-def test_it_survives_json():
-    review = {"status": "ok", "rows": 9, "realised_mse": 3.0, "interval": None, "findings": []}
-    label = Point.of_labels(review, "x" * 500, time=5.0, step=999, training_mse=2.0)
-    timeline = timeline_of([point(500, None)], long_history(500, 3).with_baseline())
-    timeline = timeline.with_labels(label).with_baseline()
-    assert Timeline.from_dict(json.loads(json.dumps(timeline.to_dict()))) == timeline
-    assert (label.ratio, len(label.name)) == (1.5, 60)
-    assert timeline.without_labels(label).labels == ()

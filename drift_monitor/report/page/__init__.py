@@ -1,0 +1,1 @@
+"""The HTML report: its `content`, and the `charts` and `axes` that the templates draw."""

@@ -1,0 +1,1 @@
+"""A monitor's history in constant space: `points`, merged into `buckets`, stored by `codec`."""

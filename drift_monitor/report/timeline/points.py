@@ -1,0 +1,109 @@
+"""One batch, or one delivery of labels, as the charts remember it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from drift_monitor.analysis.assessment import LEVELS, Finding
+from drift_monitor.policy.events import BatchJudged, LabelsJudged
+
+# Every snapshot of the ledger holds the points, so they keep no more than a chart's tip can show.
+_TEXT_LENGTH, _COLUMNS_NAMED = 60, 3
+_RATIO_DIGITS, _MSE_DIGITS = 4, 5
+# A ratio that overflowed would be no JSON value.
+_LARGEST_RATIO = 1e300
+
+# A batch with one of these statuses and no finding to match has it from a segment.
+_RAISED = ("warning", "alert")
+
+
+class TimeKey(NamedTuple):
+    """A place in time: seconds since 1970, UTC, then a unique number that breaks ties."""
+
+    time: float
+    step: int
+
+
+class TimelinePoint(NamedTuple):
+    """An error and its 90% range, as multiples of the training MSE."""
+
+    time: float
+    step: int
+    name: str
+    status: str
+    rows: int
+    training_mse: float
+    ratio: float | None
+    low: float | None
+    high: float | None
+    reliable: bool
+    why: str
+
+    @property
+    def key(self) -> TimeKey:
+        return TimeKey(self.time, self.step)
+
+
+def batch_point(batch: BatchJudged, step: int) -> TimelinePoint:
+    """Make the point for a batch's projected error."""
+    assessment = batch.assessment
+    mse, training_mse = assessment.projected_mse, assessment.training_mse
+    low, high = assessment.interval or (None, None)
+    return TimelinePoint(
+        time=batch.time,
+        step=step,
+        name=_end_of(batch.batch_id),
+        status=batch.status,
+        rows=assessment.rows,
+        training_mse=_rounded(training_mse, _MSE_DIGITS),
+        ratio=_ratio(mse, training_mse),
+        low=_ratio(low, training_mse),
+        high=_ratio(high, training_mse),
+        reliable=not assessment.doubtful,
+        why=_why(batch.status, assessment.findings),
+    )
+
+
+def labels_point(labels: LabelsJudged, labels_id: str, step: int) -> TimelinePoint:
+    """Make the point for a realised error. It has the time and the name of the labelled batch."""
+    low, high = labels.interval
+    return TimelinePoint(
+        time=labels.time,
+        step=step,
+        name=_end_of(labels.batch_id or labels_id),
+        status=labels.status,
+        rows=labels.rows,
+        training_mse=_rounded(labels.training_mse, _MSE_DIGITS),
+        ratio=_ratio(labels.realised_mse, labels.training_mse),
+        low=_ratio(low, labels.training_mse),
+        high=_ratio(high, labels.training_mse),
+        reliable=True,
+        why=_why(labels.status, labels.findings),
+    )
+
+
+def _rounded(value: float, digits: int) -> float:
+    return float(f"{value:.{digits}g}")
+
+
+def _ratio(mse: float | None, training_mse: float) -> float | None:
+    if mse is None or training_mse <= 0:
+        return None
+    return _rounded(min(mse / training_mse, _LARGEST_RATIO), _RATIO_DIGITS)
+
+
+def _end_of(name: str) -> str:
+    """Cut a name from the left, since paths differ at their ends."""
+    return name if len(name) <= _TEXT_LENGTH else f"…{name[1 - _TEXT_LENGTH :]}"
+
+
+def _why(status: str, findings: list[Finding]) -> str:
+    """Name the worst finding, preferring a cause to the rise that it explains."""
+    serious = [finding for finding in findings if LEVELS[finding.severity]]
+    if not serious:
+        return "a segment" if status in _RAISED else ""
+    finding = max(serious, key=lambda f: (LEVELS[f.severity], f.kind != "projected_error"))
+    text = finding.kind.replace("_", " ")
+    if finding.columns:
+        text += ": " + ", ".join(finding.columns[:_COLUMNS_NAMED])
+    return text if len(text) <= _TEXT_LENGTH else f"{text[: _TEXT_LENGTH - 1]}…"

@@ -176,7 +176,9 @@ def test_the_examples_load(name):
 @pytest.mark.usefixtures("example_variables")
 def test_the_reference_has_every_key_and_examples_that_load(load):
     page = (ROOT / "docs" / "configuration.md").read_text()
-    assert [key for key in model.KNOWN_KEYS if f"`{key}`" not in page] == []
+    findings = (ROOT / "docs" / "findings.md").read_text()
+    pages = dict.fromkeys(model.KNOWN_KEYS, page) | dict.fromkeys(vars(Thresholds()), findings)
+    assert [key for key, text in pages.items() if f"`{key}`" not in text] == []
     examples = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
     assert examples
     for example in examples:

@@ -23,11 +23,11 @@ def project(scenario):
     """Return, per batch, the projections and intervals without labels and with earlier ones."""
     baseline, found = dm.fit(scenario.train, scenario.target), []
     for number, batch in enumerate(scenario.batches):
-        taught = baseline
+        learnt = baseline
         masks = reference.learnable(scenario, number)
         for earlier, mask in zip(scenario.batches, masks, strict=False):
-            taught = taught.with_labels(earlier[mask]) if mask.any() else taught
-        plain, late = (b.check(batch[scenario.features]) for b in (baseline, taught))
+            learnt = learnt.with_labels(earlier[mask]) if mask.any() else learnt
+        plain, late = (b.check(batch[scenario.features]) for b in (baseline, learnt))
         found.append([plain.projected_mse, *plain.interval, late.projected_mse, *late.interval])
     names = ["projected", "low", "high", "late", "late_low", "late_high"]
     return pd.DataFrame(found, columns=names).assign(training=baseline.training_mse)

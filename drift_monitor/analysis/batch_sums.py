@@ -22,6 +22,8 @@ class UnseenLevels:
 
     def __add__(self, other: UnseenLevels) -> UnseenLevels:
         """Add the counts, and keep only each column's commonest names."""
+        if not (self.by_column or other.by_column):
+            return self
         merged = {}
         for column in sorted(self.by_column.keys() | other.by_column.keys()):
             counts = Counter(self.of(column)) + Counter(other.of(column))

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 #: A model's own code: a frame of its inputs goes in, and a value or a row per row comes out.
 Function = Callable[["pd.DataFrame"], Any]
 
+#: A value that a model kept equals ours if they agree as far as float32 holds them.
+SAME_VALUE = 1e-6
+
 
 @dataclass(frozen=True)
 class Adapter:

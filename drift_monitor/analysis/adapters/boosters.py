@@ -11,8 +11,9 @@ import pandas as pd
 from drift_monitor.analysis.adapters.libraries import library_of
 from drift_monitor.errors import InputError
 
-# With subsampling, a tree's size is random, so the sizes of this many are averaged.
-_TREES = 20
+# With subsampling, a tree's size is random, so the sizes of this many are averaged. The mean of a
+# small table's trees is still a percent or two off, so the sizes need only agree to this share.
+_TREES, _SIZE_SHARE = 20, 0.03
 
 
 def _lightgbm(model: Any) -> Any:
@@ -85,4 +86,4 @@ def seems_fitted_on(model: Any, rows: int) -> bool:
         sizes, share = [tree["cover"] for tree in trees], model.subsample or 1
     else:
         return False
-    return math.isclose(np.mean(sizes) / share, rows, rel_tol=0.03)
+    return math.isclose(np.mean(sizes) / share, rows, rel_tol=_SIZE_SHARE)

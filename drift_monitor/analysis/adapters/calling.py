@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 _ONE_AT_A_TIME = threading.RLock()
 # Rows that fail for no visible reason are found by halving, with this many failures per block.
 _MOST_FAILURES = 300
+# A model's error may quote a whole array, so only its start is repeated.
+_REASON_LENGTH = 300
 
 
 def call(function: Function, frame: pd.DataFrame, width: int) -> Matrix:
@@ -39,7 +41,7 @@ def call(function: Function, frame: pd.DataFrame, width: int) -> Matrix:
 
 def failure(error: Exception) -> InputError:
     """Return the error for a model whose code raised."""
-    reason = str(error).strip().partition("\n")[0][:300]
+    reason = str(error).strip().partition("\n")[0][:_REASON_LENGTH]
     return InputError(f"The model failed on these rows with {type(error).__name__}: {reason}")
 
 

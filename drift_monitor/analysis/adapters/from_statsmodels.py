@@ -13,6 +13,7 @@ from statsmodels.discrete.discrete_model import BinaryModel
 from statsmodels.regression.linear_model import WLS, RegressionResults
 
 from drift_monitor.analysis.adapters.adapter import (
+    SAME_VALUE,
     Adapter,
     by_position,
     classifier,
@@ -21,6 +22,9 @@ from drift_monitor.analysis.adapters.adapter import (
 )
 from drift_monitor.core.arrays import Matrix, Vector
 from drift_monitor.errors import InputError
+
+# A formula's left side is tried on this many of the model's rows, and on at most half of them.
+_TRIAL_ROWS = 50
 
 
 def adapt_result(result: Any, columns: Sequence[str] | None) -> Adapter:
@@ -174,9 +178,11 @@ def _respond(code: str, name: str, model: Any, values: Vector) -> Vector:
 
     # On a few of the model's own rows it must give what the model was fitted to.
     own = np.asarray(model.data.frame[name], dtype=np.float64)
-    own = np.delete(own, getattr(model.data, "missing_row_idx", []))[: min(len(own) // 2, 50)]
+    own = np.delete(own, getattr(model.data, "missing_row_idx", []))[
+        : min(len(own) // 2, _TRIAL_ROWS)
+    ]
     try:
-        if np.allclose(evaluate(own), model.endog[: len(own)], rtol=1e-6, atol=0):
+        if np.allclose(evaluate(own), model.endog[: len(own)], rtol=SAME_VALUE, atol=0):
             return evaluate(values)
     except (NameError, KeyError, AttributeError, TypeError):
         pass

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from drift_monitor.analysis.adapters import boosters
-from drift_monitor.analysis.adapters.adapter import Adapter
+from drift_monitor.analysis.adapters.adapter import SAME_VALUE, Adapter
 from drift_monitor.analysis.adapters.calling import failure, inputs_of
 from drift_monitor.analysis.adapters.from_sklearn import steps_of, unfitted_copy
 from drift_monitor.analysis.adapters.libraries import library_of
@@ -23,8 +23,6 @@ _OPTIMISM = 0.1
 # A model's own count of its rows is rounded, and may leave out a few with nulls: a table within
 # this share of it, or this many rows, is taken to be its training table.
 _SIZE_SHARE, _SIZE_ROWS = 0.002, 2
-# The model's targets are the table's if they agree as far as float32 keeps them.
-_SAME_TARGET = 1e-6
 _HELD_OUT = "rows that the model was not fitted on, or name held-out predictions in prediction="
 
 
@@ -42,7 +40,7 @@ def own_weights(model: Any, adapter: Adapter, table: Table, target: str) -> Vect
         for left_out in ([], getattr(fitted.data, "missing_row_idx", [])):
             if len(y) == len(fitted.endog) + len(left_out):
                 kept = np.delete(np.arange(len(y)), left_out)
-                if np.allclose(y[kept], fitted.endog, rtol=_SAME_TARGET, atol=0):
+                if np.allclose(y[kept], fitted.endog, rtol=SAME_VALUE, atol=0):
                     weights = np.full(len(y), np.nan)
                     weights[kept] = fitted.weights
                     return weights

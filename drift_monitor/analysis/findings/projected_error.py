@@ -21,7 +21,7 @@ _MOST_NAMED, _LEAST_NAMED = 3, 0.25
 def causes(evidence: Evidence) -> list[Cause]:
     """Share the rise above the training MSE among the columns, largest first.
 
-    A column that adds error is named even if the others' luck hides it. Its rise is then 0.
+    A column that adds error is named even if a fall from the others hides it. Its rise is then 0.
     """
     projection = evidence.projection
     rise, blame = max(projection.mse - evidence.mse, 0), np.maximum(projection.blame, 0)

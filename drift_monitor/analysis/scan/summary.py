@@ -14,7 +14,7 @@ from drift_monitor.errors import InputError
 class Summary:
     """All that a baseline needs to know about some rows. Its size does not depend on how many.
 
-    Summaries of one geometry add: ``a + b`` is the summary of both sets of rows.
+    Summaries with one ``geometry_id`` add: ``a + b`` is the summary of both sets of rows.
     """
 
     geometry_id: str
@@ -43,7 +43,7 @@ class Summary:
         return f"Summary(rows={self.rows}, rows_used={self.rows_used})"
 
     def require(self, geometry_id: str) -> None:
-        """Raise unless the rows were summarised in this geometry."""
+        """Raise unless the rows were summarised by a baseline with this ``geometry_id``."""
         if geometry_id != self.geometry_id:
             raise InputError(
                 "This summary was made with another baseline. Summarise the rows again with the "

@@ -2,7 +2,7 @@
 
 The interval is symmetric in the logarithm. The chance in a batch's residuals, and in the sample
 that was scored, is calculated. The other terms say how wrong the noise model itself tends to be.
-Their seven weights were fitted together to the accuracy benchmark's development scenarios, and
+Their seven weights were fitted to the accuracy benchmark's development scenarios, and
 the script was not kept. Raising one buys coverage where its term is large, and pays in width.
 """
 

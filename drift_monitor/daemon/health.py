@@ -16,6 +16,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from drift_monitor.analysis.assessment import LEVELS
+from drift_monitor.core.metrics.estimate import flatten
 from drift_monitor.daemon.config.model import HealthSettings
 from drift_monitor.daemon.worker import Worker
 from drift_monitor.errors import InputError
@@ -48,10 +49,6 @@ _OF_STATUS: dict[str, tuple[str, Callable[[MonitorStatus], float | None]]] = {
     "batches": ("Batches since the baseline was set.", lambda s: s.batches),
     "rows": ("Rows since the baseline was set.", lambda s: s.rows),
     "alerts_total": ("Alerts ever raised.", lambda s: s.alerts),
-    "projected_mse": (
-        "The latest batch's projected MSE.",
-        lambda s: s.batch.projected_mse if s.batch else None,
-    ),
     "error_ratio": (
         "The latest batch's projected MSE over the training MSE.",
         lambda s: s.batch.error_ratio if s.batch else None,
@@ -90,6 +87,13 @@ class _Monitors(Collector):
         statuses = dict(self._statuses)
         for name, (text, of_status) in _OF_STATUS.items():
             yield _family(name, text, {key: of_status(status) for key, status in statuses.items()})
+        projected: dict[str, dict[str, float]] = {}
+        for monitor, status in statuses.items():
+            for figure in flatten(status.batch.metrics if status.batch else {}):
+                if figure.role == "projected":
+                    projected.setdefault(figure.name, {})[monitor] = figure.value
+        for name, values in projected.items():
+            yield _family(name, "The latest batch's projection.", values)
 
 
 def _family(name: str, text: str, values: Mapping[str, float | None]) -> Metric:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import shlex
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 
 from drift_monitor.analysis.assessment import LEVELS, Assessment
+from drift_monitor.core.metrics.estimate import Estimate, Role, flatten
 from drift_monitor.storage.records import Points
 from drift_monitor.storage.tracking.home import Home
 from drift_monitor.storage.tracking.store import LOCAL_UI, Store
@@ -26,15 +27,21 @@ def charted(values: dict[str, float | None], unit: float) -> dict[str, float]:
     return {k: min(v, CEILING * (unit or 1)) for k, v in values.items() if v is not None}
 
 
+def estimate_metrics(metrics: Mapping[str, Estimate], roles: Container[Role]) -> dict[str, float]:
+    """Return the points of each metric's figures in these roles."""
+    points: dict[str, float] = {}
+    for figure in flatten(metrics):
+        if figure.role in roles:
+            group = "error" if figure.role in ("projected", "realised") else "range"
+            unit = abs(metrics[figure.metric].reference)
+            points |= charted({f"{group}/{figure.name}": figure.value}, unit)
+    return points
+
+
 def batch_metrics(batch: Assessment, window: Assessment, total: Assessment) -> dict[str, float]:
     """Return a batch's points. The UI groups charts by what comes before the slash."""
     ols, unbounded = batch.ols, float("inf") if batch.ols.unbounded else None
-    low, high = batch.interval or (None, None)
     errors = {
-        "error/projected_mse": batch.projected_mse,
-        "range/interval_low": low,
-        "range/interval_high": high,
-        "range/training_mse": batch.training_mse,
         "ols/gaussian_mse": unbounded or ols.gaussian_mse,
         "ols/estimation_error": unbounded or ols.estimation_error,
         "ols/bounded_mse": ols.bounded_mse,
@@ -47,6 +54,7 @@ def batch_metrics(batch: Assessment, window: Assessment, total: Assessment) -> d
         "error/total_error_ratio": total.error_ratio,
     }
     return {
+        **estimate_metrics(batch.metrics, ("reference", "projected", "low", "high")),
         **charted(errors, batch.training_mse),
         **charted(ratios, 1),
         **charted({"ols/leverage": ols.leverage}, batch.rank.training),

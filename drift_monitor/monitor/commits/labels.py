@@ -14,7 +14,7 @@ from drift_monitor.monitor.transaction import Change, Transaction
 from drift_monitor.policy.alerts import when
 from drift_monitor.policy.events import LabelsJudged, LabelsRetracted
 from drift_monitor.report.results import LabelResult
-from drift_monitor.storage.dashboard import charted
+from drift_monitor.storage.dashboard import charted, estimate_metrics
 from drift_monitor.storage.ledger.index import key
 from drift_monitor.storage.ledger.replica import read_baseline
 from drift_monitor.storage.ledger.state import State
@@ -111,7 +111,7 @@ class Labels(Change[LabelResult]):
             interval=review.interval,
             findings=review.findings,
         )
-        metrics = charted({"error/realised_mse": realised}, training_mse)
+        metrics = estimate_metrics(review.metrics, ("realised",))
         metrics |= charted({"error/realised_ratio": realised / (training_mse or 1)}, 1)
         return LabelsRecord(
             name=self._id,

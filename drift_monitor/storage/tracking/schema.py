@@ -4,6 +4,8 @@ MLflow migrates a database in place as soon as it misses a table, and the MLflow
 database can then no longer open it. So its version is read first, over a connection of our own.
 """
 
+from functools import cache
+
 from drift_monitor.errors import StoreError
 from drift_monitor.plumbing.redaction import scrub
 
@@ -16,10 +18,18 @@ def is_database(uri: str) -> bool:
     return uri.startswith(("sqlite", "postgresql", "mysql", "mssql"))
 
 
+@cache
+def _installed_schema() -> str:
+    """Return the installed MLflow's schema. It parses every migration script to find that."""
+    from mlflow.store.db.utils import _get_latest_schema_revision
+
+    return str(_get_latest_schema_revision())
+
+
 def require_current_schema(uri: str) -> None:
     """Raise StoreError unless the database has the installed MLflow's schema, or none of it."""
     from mlflow import __version__
-    from mlflow.store.db.utils import _get_latest_schema_revision, _get_schema_version
+    from mlflow.store.db.utils import _get_schema_version
     from sqlalchemy import NullPool, create_engine, inspect
 
     limit = {"connect_timeout": CONNECT_SECONDS} if uri.startswith(("postgresql", "mysql")) else {}
@@ -27,7 +37,7 @@ def require_current_schema(uri: str) -> None:
     found = _get_schema_version(engine)
     if found is None and not inspect(engine).has_table("experiments"):
         return
-    if found != (wanted := _get_latest_schema_revision()):
+    if found != (wanted := _installed_schema()):
         raise StoreError(
             f"The database {scrub(uri, uri)} has schema {found}, and the installed MLflow "
             f"{__version__} needs {wanted}. It was left as it is. Give the URL of an MLflow server "

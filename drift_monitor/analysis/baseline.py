@@ -18,10 +18,13 @@ from drift_monitor.analysis.codecs import baselines as codec
 from drift_monitor.analysis.codecs.noise_models import decode_noise, encode_noise
 from drift_monitor.analysis.diagnosis import row_scores, suggestions
 from drift_monitor.analysis.findings.assess import assess
+from drift_monitor.analysis.findings.evidence import Evidence
+from drift_monitor.analysis.findings.pooling import signals
 from drift_monitor.analysis.reference import Reference
 from drift_monitor.analysis.review import Comparison, review_labels
 from drift_monitor.analysis.scan import segments, summarize
 from drift_monitor.analysis.scan.summary import Summary
+from drift_monitor.analysis.signals import Signals
 from drift_monitor.core.arrays import Matrix, Vector
 from drift_monitor.core.design.moments import mean_moments
 from drift_monitor.core.noise.model import NoiseModel
@@ -154,11 +157,18 @@ class Baseline(Displayed):
 
         When ``summary`` has too few rows, ``projected_error`` alone is judged on ``recent``.
         """
-        for part in (summary, summary if recent is None else recent):
-            if not isinstance(part, Summary):
-                raise InputError("assess takes what summarize returns. For a table, call check.")
-            part.require(self.geometry_id)
-        return assess(self.reference, self.noise, summary, Thresholds.of(thresholds), recent)
+        return assess(self._evidence(summary, thresholds, recent))
+
+    def examine(
+        self,
+        summary: Summary,
+        thresholds: ThresholdsLike = None,
+        *,
+        recent: Summary | None = None,
+    ) -> tuple[Assessment, Signals]:
+        """Return what :meth:`assess` does, and the sums that a monitor pools over batches."""
+        evidence = self._evidence(summary, thresholds, recent)
+        return assess(evidence), signals(evidence)
 
     def check(self, batch: Any, thresholds: ThresholdsLike = None) -> Assessment:
         """Summarise and assess a table."""
@@ -186,7 +196,22 @@ class Baseline(Displayed):
         self, parts: segments.Segments, thresholds: ThresholdsLike = None
     ) -> list[segments.SegmentAssessment]:
         """Assess each segment, worst first, with the false-alarm rate held across them all."""
-        return parts.assess(self.assess, Thresholds.of(thresholds))
+        shared = parts.thresholds(Thresholds.of(thresholds))
+        found = (
+            segments.SegmentAssessment(name, self.assess(part, shared))
+            for name, part in parts.parts.items()
+        )
+        return sorted(found, key=lambda part: part.order)
+
+    def examine_segments(
+        self, parts: segments.Segments, thresholds: ThresholdsLike = None
+    ) -> list[tuple[segments.SegmentAssessment, Signals]]:
+        """Return what :meth:`assess_segments` does, each with the sums that a monitor pools."""
+        shared, found = parts.thresholds(Thresholds.of(thresholds)), []
+        for name, part in parts.parts.items():
+            assessment, sums = self.examine(part, shared)
+            found.append((segments.SegmentAssessment(name, assessment), sums))
+        return sorted(found, key=lambda pair: pair[0].order)
 
     def segments(
         self, batch: Any, by: str, thresholds: ThresholdsLike = None
@@ -206,10 +231,17 @@ class Baseline(Displayed):
         """Choose the ``k`` rows whose labels would help a refit the most."""
         return suggestions.suggest(self.reference, open_table(batch, once=True), k, keep)
 
-    def review_labels(self, labelled: Any, thresholds: ThresholdsLike = None) -> LabelReview:
-        """Compare labelled rows with their projection, and learn from them."""
+    def review_labels(
+        self, labelled: Any, thresholds: ThresholdsLike = None, *, by: str | None = None
+    ) -> LabelReview:
+        """Compare labelled rows with their projection, and learn from them.
+
+        If the table has the column ``by``, each of its values gets a tally of errors too.
+        """
         table, limits = open_table(labelled), Thresholds.of(thresholds)
-        found, noise = review_labels(self.reference, self.noise, self.geometry_id, table, limits)
+        found, noise = review_labels(
+            self.reference, self.noise, self.geometry_id, table, limits, by
+        )
         return LabelReview(**vars(found), baseline=self.with_noise(noise))
 
     def with_labels(self, labelled: Any) -> Baseline:
@@ -299,6 +331,15 @@ class Baseline(Displayed):
             raise InputError(f"Cannot read the baseline {path}: {error.strerror}.") from error
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
+
+    def _evidence(
+        self, summary: Summary, thresholds: ThresholdsLike, recent: Summary | None
+    ) -> Evidence:
+        for part in (summary, summary if recent is None else recent):
+            if not isinstance(part, Summary):
+                raise InputError("assess takes what summarize returns. For a table, call check.")
+            part.require(self.geometry_id)
+        return Evidence(self.reference, self.noise, summary, Thresholds.of(thresholds), recent)
 
     @property
     def _held_out(self) -> bool:

@@ -1,6 +1,6 @@
 """Late labels: the realised error beside its projection, and a noise model that has learnt."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,9 +18,12 @@ from drift_monitor.analysis.assessment import (
 )
 from drift_monitor.analysis.encoding import Encoded
 from drift_monitor.analysis.findings.assess import assess
+from drift_monitor.analysis.findings.evidence import Evidence
 from drift_monitor.analysis.findings.realised_error import label_findings
 from drift_monitor.analysis.reference import Reference
 from drift_monitor.analysis.scan.summarize import Scan, Scanned
+from drift_monitor.analysis.signals import ErrorTally
+from drift_monitor.analysis.tallies import BlockErrors, RealisedErrors
 from drift_monitor.core.arrays import finite
 from drift_monitor.core.metrics.catalogue import MetricSums, observe
 from drift_monitor.core.metrics.mse import MSE
@@ -44,6 +47,9 @@ class Comparison(Estimated):
     rows: int
     reliable: bool
     findings: list[Finding]
+    #: The realised errors as a monitor pools them: of all the rows, and of each segment.
+    tally: ErrorTally = field(default_factory=ErrorTally, kw_only=True)
+    segment_tallies: dict[str, ErrorTally] = field(default_factory=dict, kw_only=True)
 
     @property
     def projected_mse(self) -> float:
@@ -102,30 +108,50 @@ def realised_text(comparison: Comparison) -> str:
 
 
 def review_labels(
-    reference: Reference, noise: NoiseModel, geometry_id: str, table: Table, thresholds: Thresholds
+    reference: Reference,
+    noise: NoiseModel,
+    geometry_id: str,
+    table: Table,
+    thresholds: Thresholds,
+    by: str | None,
 ) -> tuple[Comparison, NoiseModel]:
     """Compare labelled rows with their projection, and learn from them, in one pass."""
     scan, sample = Scan(reference, table), Reservoir(sample_size(reference.space.width))
-    observed = _read(reference, table, scan, sample)
+    errors = RealisedErrors(reference, table, by)
+    observed = _read(reference, table, scan, sample, errors)
     summary, target = scan.summary(noise, geometry_id), reference.options.target
     if observed is None or not summary.rows_used:
         raise InputError(
             f"{table.name} has no row with both a value of {target!r} and every feature."
         )
-    expected, realised = assess(reference, noise, summary, thresholds, None), observed.realised()
+    expected, realised = (
+        assess(Evidence(reference, noise, summary, thresholds)),
+        observed.realised(),
+    )
     metrics = {
         name: replace(estimate, realised=finite(realised[name])) if name in realised else estimate
         for name, estimate in expected.metrics.items()
     }
     _, numeric, codes, residuals = sample.draw()
+    tally, by_segment = errors.tallies(noise)
     findings = label_findings(reference, summary, metrics[MSE.name], residuals, thresholds)
     return (
-        Comparison(metrics, worst(findings), summary.rows_used, expected.reliable, findings),
+        Comparison(
+            metrics,
+            worst(findings),
+            summary.rows_used,
+            expected.reliable,
+            findings,
+            tally=tally,
+            segment_tallies=by_segment,
+        ),
         learn_labels(reference.model, noise, reference.linear.rows(numeric, codes), residuals),
     )
 
 
-def _read(reference: Reference, table: Table, scan: Scan, sample: Reservoir) -> MetricSums | None:
+def _read(
+    reference: Reference, table: Table, scan: Scan, sample: Reservoir, errors: RealisedErrors
+) -> MetricSums | None:
     """Scan the rows that have a label, fill the sample, and return their metrics' sums."""
     linear, predictor, target = (
         reference.linear,
@@ -133,19 +159,23 @@ def _read(reference: Reference, table: Table, scan: Scan, sample: Reservoir) -> 
         reference.options.target,
     )
 
-    def work(encoded: Encoded, _: Block) -> tuple[Scanned, MetricSums, Candidates]:
+    def work(encoded: Encoded, block: Block) -> tuple[Scanned, MetricSums, Candidates, BlockErrors]:
         usable = scan.usable(encoded)
         raw, y = usable.rows, usable.rows.numbers[target]
         rows = linear.rows(linear.space.layout.standardise(raw.numeric.copy("K")), raw.codes)
         residuals = linear.family.residuals(y, predictor.predict(rows, raw.numbers))
         priority, ones = 1 / uniform(raw.positions), np.ones(len(residuals))
         kept = sample.offer(priority, ones, rows.numeric, rows.codes, residuals)
-        return scan.sum(usable), observe(linear.family, y, residuals), kept
+        squares = errors.block(block, raw.positions, residuals)
+        return scan.sum(usable), observe(linear.family, y, residuals), kept, squares
 
     total: MetricSums | None = None
     numbers = list(dict.fromkeys(filter(None, [target, predictor.column])))
-    blocks = reference.encoder.map(table, work, numbers=numbers, predict=predictor.calls_model)
-    for scanned, observed, kept in blocks:
+    blocks = reference.encoder.map(
+        table, work, numbers=numbers, keys=errors.keys, predict=predictor.calls_model
+    )
+    for scanned, observed, kept, squares in blocks:
+        errors.add(squares)
         scan.add(scanned)
         sample.add(kept)
         total = observed if total is None else total + observed

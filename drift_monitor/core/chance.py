@@ -40,6 +40,18 @@ def tail(count: float, rows: float, known: float, known_rows: float) -> float:
     return min(total, 1.0)
 
 
+def beyond_chance(
+    count: float, rows: float, known: float, known_rows: float, chance: float
+) -> bool:
+    """Return whether ``count`` of ``rows`` is too many, after ``known`` of ``known_rows``."""
+    return count * known_rows > known * rows and tail(count, rows, known, known_rows) < chance
+
+
+def inflation(autocorrelation: float) -> float:
+    """Return the factor on a long mean's variance, at a lag-1 autocorrelation below 1."""
+    return (1 + autocorrelation) / (1 - autocorrelation)
+
+
 def independent_rows(rows: float, autocorrelation: float) -> float:
     """Return how many independent rows ``rows`` are worth, at this lag-1 autocorrelation."""
     autocorrelation = min(max(autocorrelation, 0.0), 1.0)

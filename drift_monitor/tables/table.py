@@ -78,6 +78,10 @@ class Table(ABC):
         taken = set(map(fold, stored)) if self.options.constants else set()
         return stored + [name for name in self.options.constants if fold(name) not in taken]
 
+    def has(self, column: str, *, hint: Sequence[str] = ()) -> bool:
+        """Return whether there is such a column. `hint` helps to find the header."""
+        return fold(column) in map(fold, self.header([*hint, column]))
+
     @property
     def size(self) -> int | None:
         """The stored bytes of a file."""

@@ -4,34 +4,25 @@ from dataclasses import replace
 
 import numpy as np
 
-from drift_monitor.analysis.assessment import Assessment, Finding, Thresholds
+from drift_monitor.analysis.assessment import Assessment, Finding
 from drift_monitor.analysis.explanation import InRange, Ols, Parts, Rank
-from drift_monitor.analysis.findings.detectors import DETECTORS, Detector
+from drift_monitor.analysis.findings.detectors import Detector, detect
 from drift_monitor.analysis.findings.evidence import Evidence
 from drift_monitor.analysis.findings.missing_directions import NewDirections
 from drift_monitor.analysis.findings.projected_error import causes
 from drift_monitor.analysis.findings.quality import column_quality
 from drift_monitor.analysis.findings.shift import spectrum, strongest_directions
-from drift_monitor.analysis.reference import Reference
-from drift_monitor.analysis.scan.summary import Summary
 from drift_monitor.core.arrays import finite
 from drift_monitor.core.linear import theory
 from drift_monitor.core.metrics.estimate import Estimate
-from drift_monitor.core.noise.model import NoiseModel
 from drift_monitor.plumbing.parallel import one_blas_thread
 
 
 @one_blas_thread()  # On matrices this small, threads mostly wait, above all on a busy machine.
 @np.errstate(over="ignore", invalid="ignore")
-def assess(
-    reference: Reference,
-    noise: NoiseModel,
-    summary: Summary,
-    thresholds: Thresholds,
-    recent: Summary | None,
-) -> Assessment:
+def assess(evidence: Evidence) -> Assessment:
     """Compute the figures, gather the findings, and give the verdict."""
-    space, evidence = reference.space, Evidence(reference, noise, summary, thresholds, recent)
+    reference, summary, space = evidence.reference, evidence.summary, evidence.reference.space
     found, new = _detect(evidence)
     findings = [finding for _, finding in found]
     directions = [direction for group in new for direction in group.named]
@@ -68,12 +59,7 @@ def assess(
 
 
 def _detect(evidence: Evidence) -> tuple[list[tuple[Detector, Finding]], list[NewDirections]]:
-    results = [
-        (detector, result)
-        for detector in DETECTORS
-        if evidence.rows or not detector.needs_rows
-        for result in detector.find(evidence)
-    ]
+    results = evidence.once(detect)
     return (
         [(detector, result) for detector, result in results if isinstance(result, Finding)],
         [result for _, result in results if isinstance(result, NewDirections)],
@@ -84,8 +70,7 @@ def _without_harm(evidence: Evidence, doubts: list[Finding]) -> str:
     """Return the verdict that stands unless a finding is a warning or worse."""
     if doubts:
         return f"No harm is established. {doubts[0].message}"
-    ratio = finite(evidence.projection.mse / evidence.mse)
-    return f"No harm found: the error is projected at {ratio:.2f} times the training MSE."
+    return f"No harm found: the error is projected at {evidence.ratio:.2f} times the training MSE."
 
 
 def _closed_form(evidence: Evidence, *, unbounded: bool) -> Ols:

@@ -7,6 +7,8 @@ import numpy as np
 from drift_monitor.analysis.assessment import Finding
 from drift_monitor.analysis.findings import equations
 from drift_monitor.analysis.findings.evidence import Evidence
+from drift_monitor.analysis.findings.symptoms import proven
+from drift_monitor.analysis.signals import Symptom
 from drift_monitor.core.arrays import Mask
 from drift_monitor.core.design.collapse import Collapse
 from drift_monitor.display.wording import count, listing
@@ -18,11 +20,13 @@ _ZERO = 1e-9
 # A divisor's floor, for a relation that did not vary in training either.
 _LEAST_VARIANCE = 1e-300
 
+_ADVICE = "The prediction depends on that: check for a stale feed or a default value."
+
 #: What was lost, in words; its design columns; and the variance that it gave the prediction.
 Loss = tuple[str, list[int], float]
 
 
-def collapsed_directions(evidence: Evidence) -> Iterator[Finding]:
+def collapsed_directions(evidence: Evidence) -> Iterator[Finding | Symptom]:
     """Report stuck columns, vanished levels and new exact relations, the harmful ones apart."""
     collapse = evidence.collapse
     if not collapse.lost or evidence.rows < evidence.thresholds.min_rows:
@@ -36,15 +40,24 @@ def collapsed_directions(evidence: Evidence) -> Iterator[Finding]:
         if not group:
             continue
         columns = evidence.reference.encoder.in_table_order([j for loss in group for j in loss[1]])
-        advice = "That alone does no harm."
-        if matters:
-            advice = "The prediction depends on that: check for a stale feed or a default value."
+        advice = _ADVICE if matters else "That alone does no harm."
         yield Finding(
             "collapsed_direction",
             "warning" if matters else "info",
             columns,
             f"In all {count(evidence.rows)}, {listing([loss[0] for loss in group], _MOST_TOLD)}, "
             f"unlike in training. {advice}",
+        )
+    for what, members, harm in harmful[:_MOST_NAMED]:
+        yield proven(
+            "collapsed_direction",
+            "warning",
+            evidence.reference.encoder.in_table_order(members),
+            rows=evidence.rows,
+            what=what,
+            advice=_ADVICE,
+            cost=harm / evidence.mse,
+            foretells=False,
         )
 
 

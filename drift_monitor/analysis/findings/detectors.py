@@ -16,19 +16,24 @@ from drift_monitor.analysis.findings.missing_directions import (
 from drift_monitor.analysis.findings.projected_error import projected_error
 from drift_monitor.analysis.findings.quality import missing_values
 from drift_monitor.analysis.findings.shift import covariate_shift
+from drift_monitor.analysis.signals import Symptom
+
+Result = Finding | Symptom | NewDirections
 
 
 @dataclass(frozen=True)
 class Detector:
-    """``find`` yields findings, and any directions that training lacks."""
+    """``find`` yields findings, their symptoms, and any directions that training lacks."""
 
-    find: Callable[[Evidence], Iterable[Finding | NewDirections]]
+    find: Callable[[Evidence], Iterable[Result]]
     #: Whether it is skipped for a batch without a usable row.
     needs_rows: bool = True
     #: Whether its alert means that the projection describes other rows than the model sees.
     unreliable: bool = False
     #: Whether its information means that harm is neither shown nor ruled out.
     inconclusive: bool = False
+    #: Whether only a whole batch shows its symptoms, so that they are proven and not counted.
+    whole_batch: bool = False
 
 
 #: Among findings of one severity, the first here is the verdict.
@@ -36,9 +41,19 @@ DETECTORS = (
     Detector(broken_relations, needs_rows=False, unreliable=True),
     Detector(unseen_categories, needs_rows=False, unreliable=True),
     Detector(missing_values, needs_rows=False, unreliable=True),
-    Detector(extrapolation, unreliable=True),
+    Detector(extrapolation, unreliable=True, whole_batch=True),
     Detector(projected_error, inconclusive=True),
-    Detector(collapsed_directions),
+    Detector(collapsed_directions, whole_batch=True),
     Detector(covariate_shift),
     Detector(rank_deficient_training),
 )
+
+
+def detect(evidence: Evidence) -> list[tuple[Detector, Result]]:
+    """Return all that the detectors yield."""
+    return [
+        (detector, result)
+        for detector in DETECTORS
+        if evidence.rows or not detector.needs_rows
+        for result in detector.find(evidence)
+    ]

@@ -1,7 +1,7 @@
 """A summary beside its baseline: what every finding is drawn from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
@@ -100,11 +100,24 @@ class Evidence:
             chance=self.thresholds.chance,
         )
 
+    @property
+    def ratio(self) -> float:
+        """The projected MSE over the training MSE."""
+        return finite(self.projection.mse / self.mse)
+
     @cached_property
     def collapse(self) -> Collapse:
         """The directions that training had and the batch lacks."""
         training, single = self.reference.moments, self.reference.relations.single
         return find_collapse(self.moments, training, self.extremes.constant, single)
+
+    @cached_property
+    def pooled(self) -> "Evidence":
+        """The recent batches if this one has too few rows, and otherwise this one."""
+        recent = self.recent
+        if recent is None or self.rows >= min(self.thresholds.min_rows, recent.rows_used):
+            return self
+        return replace(self, summary=recent, recent=None)
 
     def once(self, derive: Callable[["Evidence"], T]) -> T:
         """Return ``derive(self)``, worked out once for a finding and the assessment's figures."""
@@ -116,9 +129,7 @@ class Evidence:
         self, count: float, rows: float, known: float, known_rows: float, *, tests: int = 1
     ) -> bool:
         """Return whether ``count`` of ``rows`` is too many, after ``known`` of ``known_rows``."""
-        if count * known_rows <= known * rows:
-            return False
-        return chance.tail(count, rows, known, known_rows) < self.thresholds.chance / tests
+        return chance.beyond_chance(count, rows, known, known_rows, self.thresholds.chance / tests)
 
     def independent_rows(self, column: int) -> float:
         """Return how many independent values a design column has in this many rows."""

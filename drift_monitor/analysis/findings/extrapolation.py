@@ -7,7 +7,9 @@ import numpy as np
 from drift_monitor.analysis.assessment import Finding, Severity
 from drift_monitor.analysis.findings.equations import constant_value
 from drift_monitor.analysis.findings.evidence import Evidence
+from drift_monitor.analysis.findings.symptoms import proven
 from drift_monitor.analysis.findings.units import OUTSIDE_BY_CHANCE, changed_units
+from drift_monitor.analysis.signals import Symptom
 from drift_monitor.display.wording import listing, portion
 
 # Fewer affected rows than this share are a few wild ones, which the row scores find.
@@ -18,17 +20,15 @@ _LEAST_WORTH = 0.05
 _LEAST_NAMED = 0.1
 
 
-def extrapolation(evidence: Evidence) -> Iterator[Finding]:
+def extrapolation(evidence: Evidence) -> Iterator[Finding | Symptom]:
     """Report changes of unit, and extrapolation in the columns that they do not explain."""
     rescaled = changed_units(evidence)
     yield from rescaled
     explained = {name for finding in rescaled for name in finding.columns}
-    for finding in _out_of_range(evidence):
-        if not explained.issuperset(finding.columns):
-            yield finding
+    yield from _out_of_range(evidence, explained)
 
 
-def _out_of_range(evidence: Evidence) -> Iterator[Finding]:
+def _out_of_range(evidence: Evidence, explained: set[str]) -> Iterator[Finding | Symptom]:
     reference, limits, rows = evidence.reference, evidence.thresholds, evidence.rows
     space = reference.space
     cost = evidence.ranges.squared_effect / rows / evidence.mse
@@ -50,6 +50,9 @@ def _out_of_range(evidence: Evidence) -> Iterator[Finding]:
         for value in (lowest if low - lowest > highest - high else highest, low, high)
     )
     names = [reference.encoder.names[column] for column in columns]
+    if explained.issuperset(names):
+        return
+    advice = "Check the source; if the values are real, label such rows and refit."
     severity: Severity = "alert" if cost > limits.extrapolation_alert else "warning"
     yield Finding(
         "extrapolation",
@@ -57,5 +60,23 @@ def _out_of_range(evidence: Evidence) -> Iterator[Finding]:
         names,
         f"In {portion(affected, rows)} the prediction rests on values of {listing(names)} far "
         f"outside the training range: {names[0]} reaches {reach}, and training had {low} to "
-        f"{high}. Check the source; if the values are real, label such rows and refit.",
+        f"{high}. {advice}",
+    )
+    # The worst column alone names the symptom, because the lesser ones come and go.
+    worst = next(name for name in names if name not in explained)
+    what = f"{worst} is far outside its training range"
+    what += f" ({low} to {high})" if worst == names[0] else ""
+    cost *= (
+        harm[[j for j, name in zip(columns, names, strict=True) if name not in explained]].sum()
+        / harm.sum()
+    )
+    yield proven(
+        "extrapolation",
+        severity,
+        [worst],
+        rows=affected,
+        what=what,
+        advice=advice,
+        cost=cost,
+        foretells=True,
     )

@@ -10,8 +10,12 @@ from drift_monitor.analysis.explanation import MissingDirection
 from drift_monitor.analysis.findings import equations
 from drift_monitor.analysis.findings.evidence import Evidence
 from drift_monitor.analysis.reference import Reference
+from drift_monitor.analysis.signals import Symptom
+from drift_monitor.core.arrays import finite
 from drift_monitor.core.design.relations import BreakSums
+from drift_monitor.core.noise.model import unseen_level_errors
 from drift_monitor.display.wording import count, listing, portion
+from drift_monitor.tables import Column
 
 # An assessment lists this many of a column's new levels, and a sentence spells out fewer things.
 _MOST_NAMED, _MOST_TOLD = 10, 3
@@ -19,6 +23,10 @@ _MOST_NAMED, _MOST_TOLD = 10, 3
 _OVERDISPERSION = 3
 # A gap below this share of the spread of a relation's smallest term is what rounding leaves.
 _ROUNDING = 1e-4
+
+_BREAK_ADVICE = (
+    "Check how these columns are produced; if the change is real, label such rows and refit."
+)
 
 
 @dataclass(frozen=True)
@@ -75,14 +83,14 @@ def rank_deficient_training(evidence: Evidence) -> Iterator[Finding]:
     )
 
 
-def broken_relations(evidence: Evidence) -> Iterator[Finding | NewDirections]:
+def broken_relations(evidence: Evidence) -> Iterator[Finding | Symptom | NewDirections]:
     """Name each independent break of a relation that every training row kept."""
     reference, breaks = evidence.reference, evidence.summary.sums.breaks
     if breaks is None:
         return
     relations, encoder, broken = reference.relations, reference.encoder, breaks.by_group
-    directions = []
-    for groups in relations.independent_breaks(breaks):
+    directions, independent = [], relations.independent_breaks(breaks)
+    for groups in independent:
         involved = relations.members[:, [relations.groups[g][0] for g in groups]].any(axis=1)
         rows = int(broken[groups].max())
         description = f"{_statement(reference, groups[0])} no longer holds in {count(rows)}"
@@ -95,27 +103,58 @@ def broken_relations(evidence: Evidence) -> Iterator[Finding | NewDirections]:
 
     rows = breaks.rows
     severity = _by_share(evidence, rows / evidence.rows)
-    # Rare levels of two categoricals can coincide in training by chance. Each such coincidence
-    # shows as a row of leverage 1, and their number predicts how often the next one comes.
-    numerics = relations.members[: len(relations.constant)].sum(axis=0)
-    known, n = reference.profile.self_fitted, reference.space.n
-    among_levels = not any(numerics[relations.groups[g][0]] for g in np.flatnonzero(broken))
-    if among_levels and 0 < known < n and not evidence.beyond_chance(rows, evidence.rows, known, n):
+    usual = _usual_breaks(reference, np.flatnonzero(broken).tolist())
+    if usual and not evidence.beyond_chance(rows, evidence.rows, *usual):
         severity = "info"
     columns = list(dict.fromkeys(name for direction in directions for name in direction.columns))
     more = f"; and {len(directions) - _MOST_TOLD:,} more" if len(directions) > _MOST_TOLD else ""
     advice = (
         f"Training never showed this, so the error of {portion(rows, evidence.rows)} has no bound. "
-        "Check how these columns are produced; if the change is real, label such rows and refit."
+        f"{_BREAK_ADVICE}"
     )
-    if severity == "alert" and _only_rounding(reference, breaks):
+    rounding = _only_rounding(reference, breaks)
+    if severity == "alert" and rounding:
         severity, advice = "info", "The gap is as small as rounding: export more digits to end it."
     told = "; ".join(direction.description for direction in directions[:_MOST_TOLD])
     yield Finding("missing_direction", severity, columns, f"{told}{more}. {advice}")
     yield NewDirections(directions, len(directions))
+    if not rounding:
+        yield from (_break_symptom(evidence, breaks, groups) for groups in independent)
 
 
-def unseen_categories(evidence: Evidence) -> Iterator[Finding | NewDirections]:
+def _usual_breaks(reference: Reference, groups: list[int]) -> tuple[float, float] | None:
+    """Return how many of how many rows break these relations by chance, if any can.
+
+    Rare levels of two categoricals can coincide in training by chance. Each such coincidence
+    shows as a row of leverage 1, and their number predicts how often the next one comes.
+    """
+    relations, known, n = reference.relations, reference.profile.self_fitted, reference.space.n
+    numerics = relations.members[: len(relations.constant)]
+    among_levels = not any(numerics[:, relations.groups[g][0]].any() for g in groups)
+    return (float(known), float(n)) if among_levels and 0 < known < n else None
+
+
+def _break_symptom(evidence: Evidence, breaks: BreakSums, groups: list[int]) -> Symptom:
+    """The plainest relation names a break, because the others that it takes along may vary."""
+    reference = evidence.reference
+    relations = reference.relations
+    members = np.flatnonzero(relations.members[:, relations.groups[groups[0]][0]])
+    return Symptom(
+        "missing_direction",
+        tuple(reference.encoder.in_table_order(members)),
+        int(breaks.by_group[groups].max()),
+        usual=_usual_breaks(reference, groups),
+        tests=1,
+        warning=0.0,
+        alert=evidence.thresholds.missing_direction_alert,
+        what=f"{_statement(reference, groups[0])} no longer holds",
+        advice=_BREAK_ADVICE,
+        cost=finite(evidence.projection.blame[members].sum()),
+        foretells=True,
+    )
+
+
+def unseen_categories(evidence: Evidence) -> Iterator[Finding | Symptom | NewDirections]:
     """Judge each column's unseen levels against the rate that training's rare levels predict.
 
     Rows that a null leaves out do not count: a level that always comes with one is never learnt.
@@ -151,12 +190,38 @@ def unseen_categories(evidence: Evidence) -> Iterator[Finding | NewDirections]:
         advice = "The model has no coefficient for them: label such rows and refit."
         if not used:
             advice, directions = "Those rows also have a null, so they are left out.", []
-        elif severity == "info":
-            advice = "That is no more than chance and training's rare levels explain."
-        for name in list(names)[:_MOST_NAMED]:
-            if level := column.near_miss(name):
-                advice = f"{name!r} differs from {level!r} only in letter case: fix the spelling."
-                break
+        spelling = _misspelt(column, list(names))
+        if used:
+            what = f"{column.name} has levels that training never saw"
+            yield Symptom(
+                "unseen_category",
+                (column.name,),
+                int(used),
+                usual=(float(known[0]), float(known[1])),
+                tests=len(columns),
+                warning=0.0,
+                alert=evidence.thresholds.missing_direction_alert,
+                what=what + (f" ({listing(quoted, _MOST_TOLD)})" if names else ""),
+                advice=spelling or advice,
+                cost=finite(used / total * _new_level_error(evidence, j)),
+                foretells=True,
+            )
+            if severity == "info":
+                advice = "That is no more than chance and training's rare levels explain."
+        advice = spelling or advice
         yield Finding("unseen_category", severity, [column.name], f"{found}. {advice}")
         # A column's unseen levels share one slot of the design.
         yield NewDirections(directions, min(len(directions), 1))
+
+
+def _misspelt(column: Column, names: list[str]) -> str | None:
+    for name in names[:_MOST_NAMED]:
+        if level := column.near_miss(name):
+            return f"{name!r} differs from {level!r} only in letter case: fix the spelling."
+    return None
+
+
+def _new_level_error(evidence: Evidence, categorical: int) -> float:
+    """Return what a new level adds to a row's error. Behind preprocessing, that is not known."""
+    errors = unseen_level_errors(evidence.reference.model, evidence.noise)
+    return 0.0 if evidence.reference.encoder.derived else float(errors[categorical])

@@ -1,7 +1,6 @@
 """The projected error against its thresholds, and the columns behind its rise."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -47,7 +46,7 @@ def projected_error(evidence: Evidence) -> Iterator[Finding]:
         yield _too_few_rows(evidence, None)
     else:
         subject = f"The error of the latest {recent.rows_used:,} rows"
-        yield from _judge(replace(evidence, summary=recent), subject)
+        yield from _judge(evidence.pooled, subject)
         yield _too_few_rows(evidence, recent.rows_used)
 
 

@@ -7,13 +7,14 @@ import numpy as np
 from drift_monitor.analysis.assessment import Finding, Severity
 from drift_monitor.analysis.explanation import ColumnQuality
 from drift_monitor.analysis.findings.evidence import Evidence
-from drift_monitor.core.arrays import Indices
+from drift_monitor.analysis.signals import Symptom
+from drift_monitor.core.arrays import Indices, finite
 from drift_monitor.display.wording import figure, listing, portion
 
 _NAMES_SHOWN = 10
 
 
-def missing_values(evidence: Evidence) -> Iterator[Finding]:
+def missing_values(evidence: Evidence) -> Iterator[Finding | Symptom]:
     """Judge the share of rows with a null by how far it exceeds training's."""
     affected, rows = evidence.counts.null_rows, evidence.summary.rows
     if not affected:
@@ -43,6 +44,30 @@ def missing_values(evidence: Evidence) -> Iterator[Finding]:
     if severity != "info":
         message += " Check the job that fills these columns."
     yield Finding("missing_values", severity, columns, message)
+    for j in found.tolist():
+        yield Symptom(
+            "missing_values",
+            (names[j],),
+            int(nulls[j]),
+            usual=(float(profile.nulls[j]), float(profile.rows_read)),
+            tests=len(names),
+            warning=limits.missing_values_warning,
+            alert=limits.missing_values_alert,
+            what=f"{names[j]} is null",
+            advice="Check the job that fills this column.",
+            cost=finite(nulls[j] / rows * _worth(evidence, j)),
+            foretells=False,
+        )
+
+
+def _worth(evidence: Evidence, column: int) -> float:
+    """Return the error that a row gains when one of the user's columns is replaced by its mean."""
+    reference = evidence.reference
+    influence = reference.linear.influence
+    # Which of a model's own features come from which column is not known.
+    return (
+        float(influence.mean() if reference.encoder.derived else influence[column]) / evidence.mse
+    )
 
 
 def column_quality(evidence: Evidence) -> list[ColumnQuality]:

@@ -8,6 +8,7 @@ import numpy as np
 from drift_monitor.analysis.assessment import Finding, Severity, Thresholds
 from drift_monitor.analysis.reference import Reference
 from drift_monitor.analysis.scan.summary import Summary
+from drift_monitor.analysis.tallies import MOST_AUTOCORRELATION, NORMAL_VARIANCE
 from drift_monitor.core.arrays import Vector
 from drift_monitor.core.chance import independent_rows, lag_correlation, normal_quantile
 from drift_monitor.core.metrics.estimate import Estimate
@@ -16,10 +17,6 @@ from drift_monitor.display.wording import count, figure, portion
 # Squared errors are capped at this quantile. A few mistyped labels then raise no alarm, and harm
 # in fewer than 2% of the rows raises none either.
 _CAPPED_ABOVE = 0.98
-# Rows sorted by their error look wholly dependent. Held to this, nine rows still count as one.
-_MOST_AUTOCORRELATION = 0.8
-# Var[z² / σ²] of normal noise. A handful of rows may show less by chance, so it is the least used.
-_NORMAL_VARIANCE = 2
 
 
 def label_findings(
@@ -67,8 +64,8 @@ def _typical_error(residuals: Vector, training_rows: int) -> tuple[float, float]
     squares = np.minimum(residuals**2, np.quantile(residuals**2, _CAPPED_ABOVE, method="lower"))
     mean = float(squares.mean())
     relative = squares / (mean or 1)
-    rows = independent_rows(len(squares), min(lag_correlation(relative), _MOST_AUTOCORRELATION))
-    variance = max(float(relative.var()), _NORMAL_VARIANCE)
+    rows = independent_rows(len(squares), min(lag_correlation(relative), MOST_AUTOCORRELATION))
+    variance = max(float(relative.var()), NORMAL_VARIANCE)
     return mean, math.sqrt(variance * (1 / rows + 1 / training_rows))
 
 

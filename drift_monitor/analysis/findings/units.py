@@ -7,6 +7,8 @@ import numpy as np
 
 from drift_monitor.analysis.assessment import Finding
 from drift_monitor.analysis.findings.evidence import Evidence
+from drift_monitor.analysis.findings.symptoms import proven
+from drift_monitor.analysis.signals import Symptom
 from drift_monitor.display.wording import figure
 
 #: Whatever its distribution, a new value lies outside the range of n others 2 times in n.
@@ -50,12 +52,12 @@ _WORSE, _MENDED = 4, 2
 _SAME_LOG_SPREAD, _NO_LOG_SPREAD = 2, 1e-6
 
 
-def changed_units(evidence: Evidence) -> list[Finding]:
+def changed_units(evidence: Evidence) -> list[Finding | Symptom]:
     """Name the user's columns that were rescaled, or failing that the design's."""
     return list(_rescaled_inputs(evidence)) or list(_rescaled(evidence))
 
 
-def _rescaled(evidence: Evidence) -> Iterator[Finding]:
+def _rescaled(evidence: Evidence) -> Iterator[Finding | Symptom]:
     reference = evidence.reference
     before, after = reference.moments.magnitude, evidence.moments.magnitude
     lowest, highest = evidence.extremes.lowest, evidence.extremes.highest
@@ -77,10 +79,10 @@ def _rescaled(evidence: Evidence) -> Iterator[Finding]:
             or _others_stayed(evidence, j, factor)
         ):
             continue
-        yield _unit_changed(reference.encoder.names[j], factor)
+        yield from _unit_changed(evidence, reference.encoder.names[j], factor, harm)
 
 
-def _rescaled_inputs(evidence: Evidence) -> Iterator[Finding]:
+def _rescaled_inputs(evidence: Evidence) -> Iterator[Finding | Symptom]:
     """Find gross changes of unit before a model's preprocessing, which may clip them away.
 
     A new unit moves the mean of log |x|, and leaves its spread as it was.
@@ -97,17 +99,28 @@ def _rescaled_inputs(evidence: Evidence) -> Iterator[Finding]:
     least = spread.min(axis=0)
     alike = (spread.max(axis=0) < _SAME_LOG_SPREAD * least) & (least > _NO_LOG_SPREAD)
     for j in np.flatnonzero(alike & (np.abs(move) - chance > math.log(_GROSS))):
-        yield _unit_changed(evidence.reference.encoder.input_names[j], math.exp(move[j]))
+        name, rise = evidence.reference.encoder.input_names[j], evidence.ratio - 1
+        yield from _unit_changed(evidence, name, math.exp(move[j]), max(rise, 0))
 
 
-def _unit_changed(name: str, factor: float) -> Finding:
+def _unit_changed(
+    evidence: Evidence, name: str, factor: float, cost: float
+) -> Iterator[Finding | Symptom]:
     size = f"{figure(max(factor, 1 / factor), 2)} times {'larger' if factor > 1 else 'smaller'}"
-    return Finding(
-        "extrapolation",
+    what, advice = (
+        f"{name} is about {size} than in training",
+        "Check the source, and convert it back.",
+    )
+    yield Finding("extrapolation", "alert", [name], f"{what}, as if its unit had changed. {advice}")
+    yield proven(
+        "unit_change",
         "alert",
         [name],
-        f"{name} is about {size} than in training, as if its unit had changed. Check the source, "
-        "and convert it back.",
+        rows=evidence.rows,
+        what=what,
+        advice=advice,
+        cost=cost,
+        foretells=True,
     )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,6 +22,7 @@ from drift_monitor.analysis.encoding import Encoded
 from drift_monitor.analysis.reference import Reference
 from drift_monitor.analysis.scan.summarize import Scan, Scanned
 from drift_monitor.analysis.scan.summary import Summary
+from drift_monitor.core.arrays import Indices
 from drift_monitor.core.noise.model import NoiseModel
 from drift_monitor.display.card import Card
 from drift_monitor.display.displayed import Displayed
@@ -49,6 +50,12 @@ class SegmentAssessment:
     def title(self) -> str:
         """The segment as a display names it."""
         return f"Segment {printable(self.segment, LABEL_LENGTH)}"
+
+    @property
+    def order(self) -> tuple[int, float, str]:
+        """What sorts segments worst first."""
+        assessment = self.assessment
+        return -LEVELS[assessment.status], -(assessment.error_ratio or 0), self.segment
 
     def to_dict(self) -> dict[str, Any]:
         """Return the assessment's keys, and ``segment``."""
@@ -110,30 +117,17 @@ class Segments:
             raise InputError(f"Segments by {self.by!r} and by {other.by!r} cannot be merged.")
         parts = dict(self.parts)
         for value, part in other.parts.items():
-            name = _admit(value, parts, self.limit)
+            name = admit(value, parts, self.limit)
             parts[name] = parts[name] + part if name in parts else part
         return replace(self, total=self.total + other.total, parts=parts)
 
-    def assess(
-        self, assess: Callable[[Summary, Thresholds], Assessment], thresholds: Thresholds
-    ) -> list[SegmentAssessment]:
-        """Assess each part, worst first. The parts share one batch's allowance for chance.
+    def thresholds(self, of_whole: Thresholds) -> Thresholds:
+        """Return each part's thresholds. The parts share one batch's allowance for chance.
 
         Whatever describes a segment is constant inside it, so lost rank is only information.
         """
-        chance = thresholds.chance / max(len(self.parts), 1)
-        shared = replace(thresholds, chance=chance, collapse_warning=sys.float_info.max)
-        results = [
-            SegmentAssessment(name, assess(part, shared)) for name, part in self.parts.items()
-        ]
-        return sorted(
-            results,
-            key=lambda r: (
-                -LEVELS[r.assessment.status],
-                -(r.assessment.error_ratio or 0),
-                r.segment,
-            ),
-        )
+        chance = of_whole.chance / max(len(self.parts), 1)
+        return replace(of_whole, chance=chance, collapse_warning=sys.float_info.max)
 
     def to_bytes(self) -> bytes:
         """Return the summaries as one checksummed archive."""
@@ -151,8 +145,16 @@ class Segments:
         )
 
 
-def _admit(value: str, known: dict[str, Any], limit: int) -> str:
+def admit(value: str, known: dict[str, Any], limit: int) -> str:
+    """Return a value's segment, when the first ``limit`` values get one each."""
     return value if value in known or len(known) < limit else OTHER
+
+
+def segment_codes(block: Block, by: str) -> tuple[Indices, list[str]]:
+    """Return each row's place in a list of the block's segments, and that list."""
+    key = block.keys[by]
+    codes = np.asarray(key.indices.fill_null(len(key.dictionary)))
+    return codes, [*key.dictionary.to_pylist(), MISSING]
 
 
 def summarize(
@@ -165,10 +167,9 @@ def summarize(
     scans: dict[str, Scan] = {}
 
     def work(encoded: Encoded, block: Block) -> tuple[Encoded, Any, Scanned, UnseenLevels]:
-        key = block.keys[by]
-        values = np.asarray(key.indices.fill_null(len(key.dictionary)))
+        values, names = segment_codes(block, by)
         order = np.argsort(values, kind="stable")
-        groups = (values[order], [*key.dictionary.to_pylist(), MISSING])
+        groups = (values[order], names)
         return encoded.take(order), groups, whole.block(encoded), UnseenLevels(block.unseen)
 
     rows = max(_BLOCK_CELLS // len(reference.encoder.names), _FEWEST_BLOCK_ROWS)
@@ -180,7 +181,7 @@ def summarize(
         ends = np.append(starts[1:], len(values))
         members: dict[str, list[int]] = {}
         for group in np.argsort(encoded.positions[starts]):
-            name = _admit(names[found[group]], scans, limit)
+            name = admit(names[found[group]], scans, limit)
             if name not in scans:
                 scans[name] = Scan(reference, table, reserve=False)
             members.setdefault(name, []).append(group)

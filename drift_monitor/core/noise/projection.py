@@ -28,7 +28,8 @@ class Projection:
 
     Its ``parts`` are noise, departure, estimation and unknown. ``floor`` is a lower bound on the
     MSE of rows like these, which neither chance nor a few wild rows can raise.
-    ``blame`` weighs the columns, and lastly what late labels showed.
+    ``blame`` weighs the columns, and lastly what late labels showed. ``autocorrelation`` is that
+    of the rows' projected errors.
     """
 
     metrics: dict[str, Estimate]
@@ -36,6 +37,7 @@ class Projection:
     parts: Vector
     floor: float
     blame: Vector
+    autocorrelation: float
 
 
 def project(
@@ -61,17 +63,20 @@ def project(
             value = metric.projected(means, unit)
             interval = [finite(end) for end in metric.interval(value, factor)]
             metrics[metric.name] = Estimate(metrics[metric.name].reference, finite(value), interval)
+    of_inputs = autocorrelation[noise.basis.columns].max(initial=0)
+    correlation = float(min(of_inputs, noise.capped_autocorrelation, _MOST_AUTOCORRELATION))
     return Projection(
         metrics,
         MSE.projected(parts, unit),
         parts * unit,
-        unit * _floor(noise, sums, batch.rows, training.rows, autocorrelation, chance),
+        unit * _floor(noise, sums, batch.rows, training.rows, correlation, chance),
         blame(model, noise, parts, sums.from_labels / sums.rows, batch, training),
+        correlation,
     )
 
 
 def _floor(
-    noise: NoiseModel, sums: ErrorSums, rows: int, n: int, autocorrelation: Vector, chance: float
+    noise: NoiseModel, sums: ErrorSums, rows: int, n: int, correlation: float, chance: float
 ) -> float:
     """Return the mean capped error less one standard error, if chance cannot explain its rise.
 
@@ -79,8 +84,6 @@ def _floor(
     training's ``n`` rows.
     """
     mean, square = sums.capped / sums.rows, sums.capped_squares / sums.rows
-    of_inputs = autocorrelation[noise.basis.columns].max(initial=0)
-    correlation = min(of_inputs, noise.capped_autocorrelation, _MOST_AUTOCORRELATION)
     in_batch, in_training = (independent_rows(size, correlation) for size in (rows, n))
     variance = np.maximum(square - mean**2, 0) / rows
     variance += noise.capped_variance * (1 / in_batch - 1 / rows + 1 / in_training)

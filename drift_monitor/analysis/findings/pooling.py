@@ -1,0 +1,58 @@
+"""From a batch's evidence to the signals that a monitor pools."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from drift_monitor.analysis.findings.detectors import DETECTORS, Detector, detect
+from drift_monitor.analysis.findings.evidence import Evidence
+from drift_monitor.analysis.findings.projected_error import LABELS, causes
+from drift_monitor.analysis.signals import ErrorTally, Signals, Symptom
+from drift_monitor.analysis.tallies import tally
+from drift_monitor.core.arrays import finite
+from drift_monitor.plumbing.parallel import one_blas_thread
+
+# A monitor may see 10,000 batches in a week, so a fault that one batch proves has this share of
+# the allowance for chance.
+_STRICTER = 1e-3
+# The columns whose blame is kept. A monitor stores them with every batch.
+_MOST_BLAMED = 5
+
+
+@one_blas_thread()
+@np.errstate(over="ignore", invalid="ignore")
+def signals(evidence: Evidence) -> Signals:
+    """Return the sums of the batch's projected error, and its symptoms."""
+    symptoms = tuple(symptom for detector in DETECTORS for symptom in _symptoms(evidence, detector))
+    if not evidence.rows:
+        return Signals(evidence.summary.rows, symptoms=symptoms)
+    blamed = [cause for cause in evidence.once(causes) if cause.rise and cause.column != LABELS]
+    blame = {c.column: finite(c.rise / evidence.mse * evidence.rows) for c in blamed[:_MOST_BLAMED]}
+    return Signals(evidence.summary.rows, _errors(evidence), blame, symptoms)
+
+
+def _errors(evidence: Evidence) -> ErrorTally:
+    sums = evidence.summary.sums.errors
+    assert sums is not None
+    return tally(
+        np.r_[evidence.rows, sums.parts.sum(), sums.capped, sums.capped_squares],
+        variance=evidence.noise.capped_variance,
+        autocorrelation=evidence.projection.autocorrelation,
+        training_rows=evidence.reference.space.n,
+    )
+
+
+def _symptoms(evidence: Evidence, detector: Detector) -> Iterator[Symptom]:
+    found = [r for d, r in evidence.once(detect) if d is detector and isinstance(r, Symptom)]
+    if not detector.whole_batch:
+        yield from found
+        return
+    judged = evidence.pooled
+    if not evidence.rows or not (found or judged is not evidence):
+        return
+    strict = replace(judged.thresholds, chance=judged.thresholds.chance * _STRICTER)
+    for result in detector.find(replace(judged, thresholds=strict)):
+        if isinstance(result, Symptom):
+            yield replace(result, rows=math.ceil(result.rows * evidence.rows / judged.rows))

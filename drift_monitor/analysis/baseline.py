@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,6 +21,7 @@ from drift_monitor.analysis.findings.assess import assess
 from drift_monitor.analysis.findings.evidence import Evidence
 from drift_monitor.analysis.findings.pooling import signals
 from drift_monitor.analysis.reference import Reference
+from drift_monitor.analysis.refit.sums import RefitSums
 from drift_monitor.analysis.review import Comparison, review_labels
 from drift_monitor.analysis.scan import segments, summarize
 from drift_monitor.analysis.scan.summary import Summary
@@ -239,10 +240,10 @@ class Baseline(Displayed):
         If the table has the column ``by``, each of its values gets a tally of errors too.
         """
         table, limits = open_table(labelled), Thresholds.of(thresholds)
-        found, noise = review_labels(
+        found, noise, sums = review_labels(
             self.reference, self.noise, self.geometry_id, table, limits, by
         )
-        return LabelReview(**vars(found), baseline=self.with_noise(noise))
+        return LabelReview(**vars(found), baseline=self.with_noise(noise), refit_sums=sums)
 
     def with_labels(self, labelled: Any) -> Baseline:
         """Return a baseline with the same fit, whose projection has learnt from labelled rows."""
@@ -372,6 +373,7 @@ class LabelReview(Comparison):
     """What labelled rows say of a projection, and the ``baseline`` that has learnt from them."""
 
     baseline: Baseline
+    refit_sums: RefitSums = field(compare=False)
 
     def to_dict(self) -> dict[str, Any]:
         """Return plain values that serialise as strict JSON."""

@@ -21,6 +21,7 @@ from drift_monitor.analysis.findings.assess import assess
 from drift_monitor.analysis.findings.evidence import Evidence
 from drift_monitor.analysis.findings.realised_error import label_findings
 from drift_monitor.analysis.reference import Reference
+from drift_monitor.analysis.refit.sums import RefitColumns, RefitSums
 from drift_monitor.analysis.scan.summarize import Scan, Scanned
 from drift_monitor.analysis.signals import ErrorTally
 from drift_monitor.analysis.tallies import BlockErrors, RealisedErrors
@@ -114,11 +115,12 @@ def review_labels(
     table: Table,
     thresholds: Thresholds,
     by: str | None,
-) -> tuple[Comparison, NoiseModel]:
+) -> tuple[Comparison, NoiseModel, RefitSums]:
     """Compare labelled rows with their projection, and learn from them, in one pass."""
     scan, sample = Scan(reference, table), Reservoir(sample_size(reference.space.width))
     errors = RealisedErrors(reference, table, by)
-    observed = _read(reference, table, scan, sample, errors)
+    refit = RefitColumns(reference, geometry_id)
+    observed, refit_sums = _read(reference, table, scan, sample, errors, refit)
     summary, target = scan.summary(noise, geometry_id), reference.options.target
     if observed is None or not summary.rows_used:
         raise InputError(
@@ -146,37 +148,49 @@ def review_labels(
             segment_tallies=by_segment,
         ),
         learn_labels(reference.model, noise, reference.linear.rows(numeric, codes), residuals),
+        refit_sums,
     )
 
 
 def _read(
-    reference: Reference, table: Table, scan: Scan, sample: Reservoir, errors: RealisedErrors
-) -> MetricSums | None:
-    """Scan the rows that have a label, fill the sample, and return their metrics' sums."""
+    reference: Reference,
+    table: Table,
+    scan: Scan,
+    sample: Reservoir,
+    errors: RealisedErrors,
+    refit: RefitColumns,
+) -> tuple[MetricSums | None, RefitSums]:
+    """Scan the labelled rows, fill the sample, and return the sums for metrics and refits."""
     linear, predictor, target = (
         reference.linear,
         reference.model.predictor,
         reference.options.target,
     )
 
-    def work(encoded: Encoded, block: Block) -> tuple[Scanned, MetricSums, Candidates, BlockErrors]:
+    def work(
+        encoded: Encoded, block: Block
+    ) -> tuple[Scanned, MetricSums, Candidates, BlockErrors, RefitSums]:
         usable = scan.usable(encoded)
         raw, y = usable.rows, usable.rows.numbers[target]
         rows = linear.rows(linear.space.layout.standardise(raw.numeric.copy("K")), raw.codes)
-        residuals = linear.family.residuals(y, predictor.predict(rows, raw.numbers))
+        predicted = predictor.predict(rows, raw.numbers)
+        residuals = linear.family.residuals(y, predicted)
+        sums = refit.sum(rows, raw.positions, predicted, residuals)
         priority, ones = 1 / uniform(raw.positions), np.ones(len(residuals))
         kept = sample.offer(priority, ones, rows.numeric, rows.codes, residuals)
         squares = errors.block(block, raw.positions, residuals)
-        return scan.sum(usable), observe(linear.family, y, residuals), kept, squares
+        return scan.sum(usable), observe(linear.family, y, residuals), kept, squares, sums
 
     total: MetricSums | None = None
+    refit_sums = refit.no_rows
     numbers = list(dict.fromkeys(filter(None, [target, predictor.column])))
     blocks = reference.encoder.map(
         table, work, numbers=numbers, keys=errors.keys, predict=predictor.calls_model
     )
-    for scanned, observed, kept, squares in blocks:
+    for scanned, observed, kept, squares, sums in blocks:
+        refit_sums += sums
         errors.add(squares)
         scan.add(scanned)
         sample.add(kept)
         total = observed if total is None else total + observed
-    return total
+    return total, refit_sums

@@ -1,0 +1,86 @@
+"""From buckets of labelled rows to a gain and a sentence."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from drift_monitor.analysis.reference import Reference
+from drift_monitor.analysis.refit.buckets import Bucket
+from drift_monitor.analysis.refit.result import Refit
+from drift_monitor.analysis.refit.sums import is_correction, is_cut
+from drift_monitor.core.arrays import Indices, Vector
+from drift_monitor.core.linear.refit import trials, unexplained
+from drift_monitor.display.wording import DAY, count, percent
+
+# A smaller gain is not worth a refit.
+_WORTHWHILE = 0.05
+# The error has risen if it is this multiple of training's, with this log-likelihood ratio.
+_RISE, _EVIDENCE = 1.2, 5.0
+# "100%" would claim a perfect model.
+_HIGHEST_SHOWN = 0.99
+
+
+def advise(reference: Reference, buckets: Sequence[Bucket]) -> Refit | None:
+    """Tell what the best recent window gains, or return None if it is too early to tell."""
+    rows = np.array([bucket.part.rows for bucket in buckets])
+    grams = np.array([bucket.part.gram for bucket in buckets])
+    tried = trials(grams, rows)
+    if not tried:
+        return None
+    best = max(tried, key=lambda trial: trial.assured)
+    if best.assured > 0 and best.gain >= _WORTHWHILE:
+        return _refit(reference, buckets[best.start :], best.gain)
+    training = reference.model.training_mse
+    start = _start_of_rise(grams[:, -1, -1], rows, training)
+    if start is None:
+        return _refit(reference, buckets, 0.0)
+    if start > tried[-1].start:
+        return None
+    gram, n = grams[start:].sum(axis=0), int(rows[start:].sum())
+    noisier = unexplained(gram, n) > (training + gram[-1, -1] / n) / 2  # Over half of the rise.
+    return _refit(reference, buckets[start:], 0.0, noisier=noisier)
+
+
+def _start_of_rise(squares: Vector, rows: Indices, training: float) -> int | None:
+    """Return the bucket since which the error has most clearly been above training's, if any."""
+    n = np.cumsum(rows[::-1])[::-1]
+    mse = np.cumsum(squares[::-1])[::-1] / np.maximum(n, 1)
+    with np.errstate(all="ignore"):  # Training's error may be zero.
+        ratio = np.minimum(mse / training, np.finfo(np.float32).max)
+        evidence = np.where(ratio >= _RISE, n * (ratio - 1 - np.log(ratio)) / 2, 0)
+    return int(evidence.argmax()) if evidence.max() >= _EVIDENCE else None
+
+
+def _refit(
+    reference: Reference, window: Sequence[Bucket], gain: float, *, noisier: bool = False
+) -> Refit:
+    wild = sum(bucket.part.wild for bucket in window)
+    rows = sum(bucket.part.rows for bucket in window) + wild
+    span = round((window[-1].last - window[0].first) / DAY)
+    days = span + 1 if span > 0 else None
+    correction, cut = is_correction(reference), is_cut(reference)
+    if gain:
+        labelled = count(rows, "labelled row")
+        recent = f"the last {count(days, 'day')} ({labelled})" if days else f"the last {labelled}"
+        sentence = _gain_sentence(gain, recent, correction=correction, cut=cut)
+    else:
+        sentence = _no_gain_sentence(noisier=noisier, correction=correction, cut=cut)
+    if wild:
+        sentence += f" This leaves out {count(wild)} with wild values."
+    return Refit(gain, rows, float(days) if days else None, correction, sentence)
+
+
+def _gain_sentence(gain: float, recent: str, *, correction: bool, cut: bool) -> str:
+    if correction:
+        what = f"A linear correction of the model, fitted on {recent},"
+    else:
+        what = f"A refit {'of the columns that matter most ' if cut else ''}on {recent}"
+    more = "; a full refit may gain more" if correction or cut else ""
+    return f"{what} would have cut the error by {percent(min(gain, _HIGHEST_SHOWN))}{more}."
+
+
+def _no_gain_sentence(*, noisier: bool, correction: bool, cut: bool) -> str:
+    if cut:  # What looks like noise may be the effect of a column that was left out.
+        return "A refit would not help, as far as the columns that matter most can tell."
+    limit = ", as far as a linear correction of the model can tell" if correction else ""
+    return f"A refit would not help{limit}{': the noise itself has grown' if noisier else ''}."

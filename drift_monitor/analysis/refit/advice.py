@@ -9,13 +9,21 @@ from drift_monitor.analysis.refit.buckets import Bucket
 from drift_monitor.analysis.refit.result import Refit
 from drift_monitor.analysis.refit.sums import is_correction, is_cut
 from drift_monitor.core.arrays import Indices, Vector
-from drift_monitor.core.linear.refit import trials, unexplained
+from drift_monitor.core.linear.refit import Trial, trials, unexplained
 from drift_monitor.display.wording import DAY, count, percent
 
 # A smaller gain is not worth a refit.
 _WORTHWHILE = 0.05
+# A gain counts after the first number of standard errors is taken off. Within the second, two tie.
+_MARGIN, _TIE = 2.0, 1.0
+# A window of a week holds every weekday, and seven days' luck.
+_BRIEF = 7 * DAY
+# With fewer rows for each column, a real change may be lost in the refit's own error.
+_ROWS_A_COLUMN = 10
+# Residuals below this share of the prediction are rounding.
+_ROUNDING = 1e-12
 # The error has risen if it is this multiple of training's, with this log-likelihood ratio.
-_RISE, _EVIDENCE = 1.2, 5.0
+_RISE, _EVIDENCE = 1.2, 4.0
 # "100%" would claim a perfect model.
 _HIGHEST_SHOWN = 0.99
 
@@ -24,21 +32,42 @@ def advise(reference: Reference, buckets: Sequence[Bucket]) -> Refit | None:
     """Tell what the best recent window gains, or return None if it is too early to tell."""
     rows = np.array([bucket.part.rows for bucket in buckets])
     grams = np.array([bucket.part.gram for bucket in buckets])
-    tried = trials(grams, rows)
-    if not tried:
-        return None
-    best = max(tried, key=lambda trial: trial.assured)
-    if best.assured > 0 and best.gain >= _WORTHWHILE:
-        return _refit(reference, buckets[best.start :], best.gain)
     training = reference.model.training_mse
-    start = _start_of_rise(grams[:, -1, -1], rows, training)
+    tried = [_lasting(trial, buckets, training) for trial in trials(grams, rows)]
+    rounding = (_ROUNDING * np.abs(reference.linear.effects).sum()) ** 2
+    start = _start_of_rise(grams[:, -1, -1], rows, max(training, rounding))
+    if not tried or (start or 0) > tried[-1].start:
+        return None
+    if shown := [trial for trial in tried if _helps(trial) and trial.mse > rounding]:
+        best = _chosen(shown)
+        return _refit(reference, buckets[best.start :], best.gain)
     if start is None:
         return _refit(reference, buckets, 0.0)
-    if start > tried[-1].start:
-        return None
     gram, n = grams[start:].sum(axis=0), int(rows[start:].sum())
     noisier = unexplained(gram, n) > (training + gram[-1, -1] / n) / 2  # Over half of the rise.
+    if not noisier and n < _ROWS_A_COLUMN * len(gram):
+        return None
     return _refit(reference, buckets[start:], 0.0, noisier=noisier)
+
+
+def _lasting(trial: Trial, buckets: Sequence[Bucket], training: float) -> Trial:
+    """Credit a brief window with no more than a return to the training error.
+
+    One day's rows share their weather and their luck. A fit learns these, and they do not last.
+    """
+    first = buckets[trial.start].first
+    brief = first > buckets[0].first and buckets[-1].last - first < _BRIEF
+    return trial.no_better_than(training) if brief else trial
+
+
+def _chosen(shown: list[Trial]) -> Trial:
+    """Return the longest window that is as good as the best, so that none wins by luck."""
+    best = max(shown, key=lambda trial: trial.log_ratio - _MARGIN * trial.error)
+    return next(trial for trial in shown if trial.log_ratio >= best.log_ratio - _TIE * best.error)
+
+
+def _helps(trial: Trial) -> bool:
+    return trial.log_ratio > _MARGIN * trial.error and trial.gain >= _WORTHWHILE
 
 
 def _start_of_rise(squares: Vector, rows: Indices, training: float) -> int | None:

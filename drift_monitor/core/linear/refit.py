@@ -4,7 +4,8 @@ Each Gram matrix is Σ v vᵀ for v = [z, r], where z holds a row's columns and 
 model's residual. Regressing r on z gives the change that a refit makes to the model.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import expm1, log, sqrt
 
 import numpy as np
 
@@ -18,24 +19,38 @@ _JITTER = 1e-11
 _FITTED_SHARE, _SPARE_ROWS = 0.3, 4
 # Fewer scored rows than this give no usable figure.
 _SCORED_ROWS = 16
-# The best of a dozen overlapping windows is about this many standard errors lucky, at most.
-_MARGIN = 2.0
-# A window's newest rows overrule the rest when they gain this many standard errors less.
-_CONTRADICTION = 3.0
+# The newest rows overrule the rest if they show under this share of the change, by this many
+# standard errors.
+_FADED, _CONTRADICTION = 0.75, 3.0
 # Gains are told apart up to 99.9999%. Rounding decides beyond that.
 _SMALLEST_RATIO = 1e-6
 
 
 @dataclass(frozen=True)
 class Trial:
-    """A refit on the parts from ``start`` on, and the share of the error that it removed.
-
-    ``assured`` is log(error before / error after), less what picking the best window may add.
-    """
+    """A refit on the parts from ``start`` on, as scored on later rows."""
 
     start: int
-    gain: float
-    assured: float
+    #: The deployed model's MSE on the scored rows.
+    mse: float
+    #: log(that error / the refit's), and its standard error.
+    log_ratio: float
+    error: float
+    #: What the log ratio lacks because the scored fits had only a part of the window's rows.
+    handicap: float
+
+    @property
+    def gain(self) -> float:
+        """The share of the error that a fit on the whole window removes."""
+        return -expm1(-self.log_ratio - self.handicap)
+
+    def no_better_than(self, mse: float) -> "Trial":
+        """Return the trial with the refit's error raised to ``mse``, if it was lower."""
+        if mse <= _SMALLEST_RATIO * self.mse:
+            return self
+        most = log(self.mse) - log(mse)
+        log_ratio = min(self.log_ratio, most)
+        return replace(self, log_ratio=log_ratio, handicap=min(self.handicap, most - log_ratio))
 
 
 def trials(grams: Matrix, rows: Indices) -> list[Trial]:
@@ -45,13 +60,16 @@ def trials(grams: Matrix, rows: Indices) -> list[Trial]:
     fit on the window's parts before it.
     """
     edges, found = np.concatenate([[0], np.cumsum(rows)]), []
+    present = np.einsum("mii->mi", grams)[:, :-1] > _PRIOR_ROWS
     for start in range(len(rows) - 1):
+        used = np.count_nonzero(present[start:].any(axis=0))
         fitted = edges[start + 1 : -1] - edges[start]
-        needed = max(_FITTED_SHARE * (edges[-1] - edges[start]), grams.shape[1] - 1 + _SPARE_ROWS)
+        needed = max(_FITTED_SHARE * (edges[-1] - edges[start]), used + _SPARE_ROWS)
         first = start + 1 + int(np.searchsorted(fitted, needed))
         if edges[-1] - edges[first] >= _SCORED_ROWS:
             changes = _solve(np.cumsum(grams[start:-1], axis=0)[first - start - 1 :])
-            found.append(_score(start, changes, grams[first:], rows[first:]))
+            inflation = 1 + used / (edges[first:] - edges[start] - used - 1)
+            found.append(_score(start, changes, grams[first:], rows[first:], inflation))
     return found
 
 
@@ -68,19 +86,38 @@ def _solve(grams: Matrix) -> Matrix:
     return np.asarray(np.linalg.solve(grams[:, :-1, :-1], grams[:, :-1, -1:])[..., 0], float)
 
 
-def _score(start: int, changes: Matrix, grams: Matrix, rows: Indices) -> Trial:
+def _score(start: int, changes: Matrix, grams: Matrix, rows: Indices, inflation: Vector) -> Trial:
     """Score each part by its own change d = z · β to the predictions.
 
     Over n rows, log(Σ r² / Σ (r − d)²) has a standard error of about 2 √(Σ d² / (n Σ r²)).
+    ``inflation`` is the expected MSE over the noise, 1 + k / (n − k − 1), of each part's fit and
+    lastly of the whole window's.
     """
     products = (grams[:, :, :-1] @ changes[..., None])[..., 0]
     moved = np.maximum(np.einsum("mi,mi->m", products[:, :-1], changes), 0)
-    sums: Vector = np.array([grams[:, -1, -1], products[:, -1], moved, rows])
-    before, shared, moved, n = np.cumsum(sums[:, ::-1], axis=1)  # The newest 1, 2, ... parts.
+    sums: Vector = np.array([grams[:, -1, -1], products[:, -1], moved, rows, rows * inflation[:-1]])
+    before, shared, moved, n, inflated = np.cumsum(sums[:, ::-1], axis=1)  # Newest first.
+    n = np.maximum(n, 1)  # A part's only row may have been wild.
     before = np.maximum(before, _SMALLEST_RATIO * moved + np.finfo(float).tiny)
-    logs = -np.log(np.maximum(1 + (moved - 2 * shared) / before, _SMALLEST_RATIO))
-    errors = 2 * np.sqrt(np.minimum(moved / before, 1) / n)
-    contradicting = np.flatnonzero(logs + _CONTRADICTION * errors < logs[-1])
-    scored = contradicting[-1] if len(contradicting) else -1
-    log = float(logs[scored])
-    return Trial(start, float(-np.expm1(-log)), log - _MARGIN * float(errors[scored]))
+    after = np.maximum(before - 2 * shared + moved, _SMALLEST_RATIO * before)
+    at = _still_true(shared, moved, after / n)
+    return Trial(
+        start,
+        mse=float(before[at] / n[at]),
+        log_ratio=log(before[at] / after[at]),
+        error=2 * sqrt(min(moved[at] / before[at], 1) / n[at]),
+        handicap=log(max(inflated[at] / n[at] / inflation[-1], 1)),
+    )
+
+
+def _still_true(shared: Vector, moved: Vector, noise: Vector) -> int:
+    """Return the run of newest parts to go by: all of them, unless a shorter run has changed again.
+
+    While a change holds, Σ r d / Σ d² stays the same. Rows that it leaves alone have no say.
+    """
+    if shared[-1] <= 0 or moved[-1] <= 0:
+        return -1
+    shortfall = _FADED * moved * (shared[-1] / moved[-1]) - shared
+    errors = np.sqrt(moved) * np.sqrt(np.maximum(noise, noise[-1]))
+    evidence = np.divide(shortfall, errors, out=np.zeros_like(errors), where=errors > 0)
+    return int(evidence.argmax()) if evidence.max() > _CONTRADICTION else -1

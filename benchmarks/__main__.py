@@ -6,7 +6,17 @@ import platform
 import subprocess
 import sys
 
-NAMES = ["speed", "commands", "plugins", "accuracy", "labelling", "refit", "history", "faults"]
+NAMES = [
+    "speed",
+    "commands",
+    "plugins",
+    "accuracy",
+    "status",
+    "labelling",
+    "refit",
+    "history",
+    "faults",
+]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(NAMES))

@@ -7,6 +7,7 @@ import numpy as np
 from drift_monitor.analysis.reference import Reference
 from drift_monitor.core.additive import Additive
 from drift_monitor.core.arrays import Indices, Mask, Matrix, Vector
+from drift_monitor.core.design.ranges import Extremes
 from drift_monitor.core.linear.fit import DesignRows
 
 #: A wider design is cut to this many columns, which bounds the size and the cost of a history.
@@ -78,7 +79,9 @@ class RefitColumns:
             columns.append((predicted - rows.mean) / unit)
         values = np.column_stack([*columns, residuals])
         np.clip(values, -_LARGEST, _LARGEST, out=values)
-        reach = np.abs(rows.numeric) / np.maximum(np.maximum(-space.low, space.high), 1)
+        usual = np.maximum(np.maximum(-space.low, space.high), 1)
+        far = Extremes.of(rows.numeric).magnitude > _WILD * usual
+        reach = np.abs(rows.numeric[:, far]) / usual[far]
         wild = _wild(np.abs(residuals) / unit) | _wild(reach.max(axis=1, initial=0))
         values[wild] = 0
 

@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from drift_monitor.analysis.encoding import RowCounts
+from drift_monitor.analysis.wild_rows import WildRows
 from drift_monitor.core.additive import Additive
 from drift_monitor.core.design.moments import MomentSums
 from drift_monitor.core.design.ranges import Extremes, RangeSums
@@ -59,3 +60,4 @@ class BatchSums(Additive):
     ranges: RangeSums | None = None
     errors: ErrorSums | None = None
     noise_versions: NoiseVersions | None = None
+    wild: WildRows = field(default_factory=WildRows)

@@ -136,7 +136,8 @@ def review_labels(
     }
     _, numeric, codes, residuals = sample.draw()
     tally, by_segment = errors.tallies(noise)
-    findings = label_findings(reference, summary, metrics[MSE.name], residuals, thresholds)
+    wild = errors.wild_rows(thresholds.alert)
+    findings = label_findings(reference, summary, metrics[MSE.name], residuals, wild, thresholds)
     return (
         Comparison(
             metrics,

@@ -8,10 +8,12 @@ import numpy as np
 from drift_monitor.analysis.reference import Reference
 from drift_monitor.analysis.scan.segments import admit, segment_codes
 from drift_monitor.analysis.signals import ErrorTally
+from drift_monitor.analysis.wild_rows import WildRow, WildRows, wildest
 from drift_monitor.core.arrays import Indices, Vector
 from drift_monitor.core.chance import inflation, lag_correlation
 from drift_monitor.core.noise.model import NoiseModel
 from drift_monitor.core.noise.scoring import CAPS
+from drift_monitor.display.wording import figure
 from drift_monitor.tables import Block, Table
 
 #: Rows sorted by their error look wholly dependent. Held to this, nine rows still count as one.
@@ -47,6 +49,7 @@ class BlockErrors:
     whole: Vector
     segments: dict[str, Vector]
     autocorrelation: float
+    wild: list[WildRow]
 
 
 class RealisedErrors:
@@ -59,6 +62,7 @@ class RealisedErrors:
         self.keys = [self._by] if self._by else []
         self._whole, self._lagged = np.zeros(2 + 2 * len(CAPS)), 0.0
         self._segments: dict[str, Vector] = {}
+        self._wild = WildRows()
 
     @np.errstate(over="ignore")
     def block(self, block: Block, positions: Indices, residuals: Vector) -> BlockErrors:
@@ -76,17 +80,26 @@ class RealisedErrors:
             for group in np.argsort(first):
                 name = names[found[group]]
                 segments[name] = segments.get(name, 0) + sums[group]
-        return BlockErrors(
-            terms.sum(axis=1), segments, lag_correlation(errors) if len(errors) else 0
-        )
+        wild = [
+            WildRow(float(errors[i]), int(positions[i]) + 1, "its residual", figure(residuals[i]))
+            for i in wildest(errors)
+        ]
+        lagged = lag_correlation(errors) if len(errors) else 0
+        return BlockErrors(terms.sum(axis=1), segments, lagged, wild)
 
     def add(self, block: BlockErrors) -> None:
         """Take the next block's sums."""
         self._whole += block.whole
+        self._wild = WildRows.of([*self._wild.rows, *block.wild])
         self._lagged += block.whole[0] * block.autocorrelation
         for value, sums in block.segments.items():
             name = admit(value, self._segments, _MOST_SEGMENTS - 1)
             self._segments[name] = self._segments.get(name, 0) + sums
+
+    def wild_rows(self, alert: float) -> str:
+        """Return a clause that names the rows, if a few carry the error."""
+        rows, total, capped, *_ = self._whole.tolist()
+        return self._wild.clause(rows, total, capped, alert)
 
     def tallies(self, noise: NoiseModel) -> tuple[ErrorTally, dict[str, ErrorTally]]:
         """Return the tally of all the rows, and that of each segment. It needs a row."""

@@ -53,6 +53,8 @@ def test_a_changed_slope_is_caught_then_projected_row_by_row(baseline):
     result = second.baseline.check(drifted(3))
     assert (result.causes[0].column, result.causes[0].share > 0.9) == ("(late labels)", True)
     assert finding(result, "projected_error").columns == []
+    assert "mostly because labels showed larger errors" in result.verdict
+    assert "(late labels)" not in result.verdict
 
 
 def test_labels_that_showed_nothing_take_no_blame():
@@ -79,11 +81,16 @@ def test_labels_teach_what_a_new_level_costs(baseline):
 
 @pytest.mark.parametrize("column", ["a", "y"])
 @pytest.mark.parametrize("size", [2, 300])
-def test_one_mistyped_value_raises_no_alarm_and_teaches_nothing(baseline, column, size):
+def test_one_mistyped_value_raises_no_alert_and_teaches_nothing(baseline, column, size):
     batch = rows("linear", size, seed=1)
     batch.loc[0, column] = 1e9
     review = baseline.review_labels(batch)
-    assert review.status == "ok"
+    assert review.status == ("warning" if size == 300 else "ok")
+    if size == 300:
+        assert (
+            "a few rows carry most of the rise: row 1 (its residual is"
+            in review.findings[0].message
+        )
     after = review.baseline.check(rows("linear", 300, seed=2))
     assert after.error_ratio == pytest.approx(1, abs=0.2)
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from drift_monitor.analysis.batch_sums import BatchSums, NoiseVersions, UnseenLevels
 from drift_monitor.analysis.encoding import RowCounts
+from drift_monitor.analysis.wild_rows import WildRow, WildRows
 from drift_monitor.core.design.moments import MomentSums
 from drift_monitor.core.design.ranges import Extremes, RangeSums
 from drift_monitor.core.design.relations import BreakSums
@@ -16,8 +17,19 @@ from drift_monitor.core.metrics.mse import MSE
 from drift_monitor.core.noise.scoring import ErrorSums
 from drift_monitor.plumbing.archive import Arrays, Content, Format, content_id, prefixed, section
 
-SUMMARY = Format("summary")
-SEGMENTS = Format("set of segments")
+
+def _with_wild_rows(meta: dict[str, Any], arrays: Arrays) -> Content:
+    return meta | {"wild_rows": []}, arrays
+
+
+def _each_with_wild_rows(head: dict[str, Any], arrays: Arrays) -> Content:
+    return head | {
+        "summaries": [_with_wild_rows(meta, {})[0] for meta in head["summaries"]]
+    }, arrays
+
+
+SUMMARY = Format("summary", (_with_wild_rows,))
+SEGMENTS = Format("set of segments", (_each_with_wild_rows,))
 
 T = TypeVar("T")
 #: What a summary holds: the id of its geometry, and its sums.
@@ -71,6 +83,10 @@ def _content(geometry_id: str, sums: BatchSums) -> Content:
         "geometry_id": geometry_id,
         "unseen": sums.unseen.by_column,
         "noise_versions": sorted({versions.oldest, versions.newest}) if versions else [],
+        "wild_rows": [
+            {"error": row.error, "row": row.number, "column": row.column, "value": row.value}
+            for row in sums.wild.rows
+        ],
     }
     extremes, errors = _keys(_extreme_arrays, sums.extremes), _keys(_error_arrays, sums.errors)
     return meta, _added_arrays(sums) | extremes | errors
@@ -96,6 +112,9 @@ def _summed(meta: dict[str, Any], arrays: Arrays) -> Summed:
         ranges=_ranges_from(arrays) if "outside" in arrays else None,
         errors=_errors_from(arrays) if "noise/parts" in arrays else None,
         noise_versions=NoiseVersions(versions[0], versions[-1]) if versions else None,
+        wild=WildRows(
+            tuple(WildRow(r["error"], r["row"], r["column"], r["value"]) for r in meta["wild_rows"])
+        ),
     )
 
 

@@ -12,6 +12,7 @@ from drift_monitor.analysis.findings.missing_directions import NewDirections
 from drift_monitor.analysis.findings.projected_error import causes
 from drift_monitor.analysis.findings.quality import column_quality
 from drift_monitor.analysis.findings.shift import spectrum, strongest_directions
+from drift_monitor.analysis.signals import Symptom
 from drift_monitor.core.arrays import finite
 from drift_monitor.core.linear import theory
 from drift_monitor.core.metrics.estimate import Estimate
@@ -24,7 +25,7 @@ def assess(evidence: Evidence) -> Assessment:
     """Compute the figures, gather the findings, and give the verdict."""
     reference, summary, space = evidence.reference, evidence.summary, evidence.reference.space
     found, new = _detect(evidence)
-    findings = [finding for _, finding in found]
+    findings = _costliest_first(evidence, found)
     directions = [direction for group in new for direction in group.named]
     blank = Assessment(
         status="no_data",
@@ -46,7 +47,7 @@ def assess(evidence: Evidence) -> Assessment:
     return replace(
         blank,
         status="ok",
-        verdict=_without_harm(evidence, [f for detector, f in found if detector.inconclusive]),
+        verdict=_without_harm(evidence, [f for detector, f in found if detector.projects]),
         metrics=evidence.projection.metrics,
         reliable=not any(detector.unreliable and f.severity == "alert" for detector, f in found),
         ols=_closed_form(evidence, unbounded=bool(directions)),
@@ -64,6 +65,23 @@ def _detect(evidence: Evidence) -> tuple[list[tuple[Detector, Finding]], list[Ne
         [(detector, result) for detector, result in results if isinstance(result, Finding)],
         [result for _, result in results if isinstance(result, NewDirections)],
     )
+
+
+def _costliest_first(evidence: Evidence, found: list[tuple[Detector, Finding]]) -> list[Finding]:
+    """A fault costs what its worst symptom does, and the projected error what no fault explains."""
+    symptoms = [(d, result) for d, result in evidence.once(detect) if isinstance(result, Symptom)]
+
+    def cost(detector: Detector, finding: Finding) -> float:
+        if finding.severity == "info":
+            return 0
+        if detector.projects:
+            explained = sum(symptom.cost for _, symptom in symptoms if symptom.foretells)
+            return max(evidence.ratio - 1 - explained, 0)
+        named = set(finding.columns)
+        own = (s.cost for d, s in symptoms if d is detector and named.issuperset(s.columns))
+        return max(own, default=0)
+
+    return [finding for _, finding in sorted(found, key=lambda pair: -cost(*pair))]
 
 
 def _without_harm(evidence: Evidence, doubts: list[Finding]) -> str:

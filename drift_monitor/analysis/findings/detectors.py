@@ -30,19 +30,20 @@ class Detector:
     needs_rows: bool = True
     #: Whether its alert means that the projection describes other rows than the model sees.
     unreliable: bool = False
-    #: Whether its information means that harm is neither shown nor ruled out.
-    inconclusive: bool = False
+    #: Whether it judges the projection itself. Its information then means that harm is neither
+    #: shown nor ruled out.
+    projects: bool = False
     #: Whether only a whole batch shows its symptoms, so that they are proven and not counted.
     whole_batch: bool = False
 
 
-#: Among findings of one severity, the first here is the verdict.
+#: Among findings of one severity, the costliest is the verdict, and among equals the first here.
 DETECTORS = (
     Detector(broken_relations, needs_rows=False, unreliable=True),
     Detector(unseen_categories, needs_rows=False, unreliable=True),
     Detector(missing_values, needs_rows=False, unreliable=True),
     Detector(extrapolation, unreliable=True, whole_batch=True),
-    Detector(projected_error, inconclusive=True),
+    Detector(projected_error, projects=True),
     Detector(collapsed_directions, whole_batch=True),
     Detector(covariate_shift),
     Detector(rank_deficient_training),

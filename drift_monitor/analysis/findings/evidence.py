@@ -131,6 +131,12 @@ class Evidence:
         """Return whether ``count`` of ``rows`` is too many, after ``known`` of ``known_rows``."""
         return chance.beyond_chance(count, rows, known, known_rows, self.thresholds.chance / tests)
 
+    def worth(self, column: int) -> float:
+        """Return the error that a row gains when one of the user's columns is not known."""
+        influence = self.reference.linear.influence / self.mse
+        # Which of a model's own features come from which column is not known.
+        return float(influence.mean() if self.reference.encoder.derived else influence[column])
+
     def independent_rows(self, column: int) -> float:
         """Return how many independent values a design column has in this many rows."""
         return chance.independent_rows(self.rows, self.reference.profile.autocorrelation[column])

@@ -8,7 +8,7 @@ from drift_monitor.analysis.assessment import Finding, Severity
 from drift_monitor.analysis.findings.equations import constant_value
 from drift_monitor.analysis.findings.evidence import Evidence
 from drift_monitor.analysis.findings.symptoms import proven
-from drift_monitor.analysis.findings.units import OUTSIDE_BY_CHANCE, changed_units
+from drift_monitor.analysis.findings.units import IF_REAL, OUTSIDE_BY_CHANCE, changed_units
 from drift_monitor.analysis.signals import Symptom
 from drift_monitor.display.wording import listing, portion
 
@@ -52,7 +52,6 @@ def _out_of_range(evidence: Evidence, explained: set[str]) -> Iterator[Finding |
     names = [reference.encoder.names[column] for column in columns]
     if explained.issuperset(names):
         return
-    advice = "Check the source; if the values are real, label such rows and refit."
     severity: Severity = "alert" if cost > limits.extrapolation_alert else "warning"
     yield Finding(
         "extrapolation",
@@ -60,23 +59,21 @@ def _out_of_range(evidence: Evidence, explained: set[str]) -> Iterator[Finding |
         names,
         f"In {portion(affected, rows)} the prediction rests on values of {listing(names)} far "
         f"outside the training range: {names[0]} reaches {reach}, and training had {low} to "
-        f"{high}. {advice}",
+        f"{high}. {IF_REAL}",
     )
     # The worst column alone names the symptom, because the lesser ones come and go.
     worst = next(name for name in names if name not in explained)
     what = f"{worst} is far outside its training range"
     what += f" ({low} to {high})" if worst == names[0] else ""
-    cost *= (
-        harm[[j for j, name in zip(columns, names, strict=True) if name not in explained]].sum()
-        / harm.sum()
-    )
+    own = [j for j, name in zip(columns, names, strict=True) if name not in explained]
+    cost = max(cost * harm[own].sum() / harm.sum(), evidence.projection.blame[own].sum())
     yield proven(
         "extrapolation",
         severity,
         [worst],
         rows=affected,
         what=what,
-        advice=advice,
+        advice=IF_REAL,
         cost=cost,
         foretells=True,
     )

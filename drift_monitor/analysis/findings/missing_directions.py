@@ -8,6 +8,7 @@ import numpy as np
 from drift_monitor.analysis.assessment import Finding, Severity
 from drift_monitor.analysis.explanation import MissingDirection
 from drift_monitor.analysis.findings import equations
+from drift_monitor.analysis.findings.accidents import accident
 from drift_monitor.analysis.findings.evidence import Evidence
 from drift_monitor.analysis.reference import Reference
 from drift_monitor.analysis.signals import Symptom
@@ -24,6 +25,7 @@ _OVERDISPERSION = 3
 # A gap below this share of the spread of a relation's smallest term is what rounding leaves.
 _ROUNDING = 1e-4
 
+_RARE_LEVELS = "That is no more than chance and training's rare levels explain."
 _BREAK_ADVICE = (
     "Check how these columns are produced; if the change is real, label such rows and refit."
 )
@@ -103,8 +105,9 @@ def broken_relations(evidence: Evidence) -> Iterator[Finding | Symptom | NewDire
 
     rows = breaks.rows
     severity = _by_share(evidence, rows / evidence.rows)
-    usual = _usual_breaks(reference, np.flatnonzero(broken).tolist())
-    if usual and not evidence.beyond_chance(rows, evidence.rows, *usual):
+    luck = accident(reference, breaks, independent)
+    # However small its batch, one row of a rare level is only the next one to come.
+    if luck and not evidence.beyond_chance(rows - luck.rare, evidence.rows, *luck.usual):
         severity = "info"
     columns = list(dict.fromkeys(name for direction in directions for name in direction.columns))
     more = f"; and {len(directions) - _MOST_TOLD:,} more" if len(directions) > _MOST_TOLD else ""
@@ -112,6 +115,8 @@ def broken_relations(evidence: Evidence) -> Iterator[Finding | Symptom | NewDire
         f"Training never showed this, so the error of {portion(rows, evidence.rows)} has no bound. "
         f"{_BREAK_ADVICE}"
     )
+    if severity == "info":
+        advice = _RARE_LEVELS
     rounding = _only_rounding(reference, breaks)
     if severity == "alert" and rounding:
         severity, advice = "info", "The gap is as small as rounding: export more digits to end it."
@@ -122,28 +127,17 @@ def broken_relations(evidence: Evidence) -> Iterator[Finding | Symptom | NewDire
         yield from (_break_symptom(evidence, breaks, groups) for groups in independent)
 
 
-def _usual_breaks(reference: Reference, groups: list[int]) -> tuple[float, float] | None:
-    """Return how many of how many rows break these relations by chance, if any can.
-
-    Rare levels of two categoricals can coincide in training by chance. Each such coincidence
-    shows as a row of leverage 1, and their number predicts how often the next one comes.
-    """
-    relations, known, n = reference.relations, reference.profile.self_fitted, reference.space.n
-    numerics = relations.members[: len(relations.constant)]
-    among_levels = not any(numerics[:, relations.groups[g][0]].any() for g in groups)
-    return (float(known), float(n)) if among_levels and 0 < known < n else None
-
-
 def _break_symptom(evidence: Evidence, breaks: BreakSums, groups: list[int]) -> Symptom:
     """The plainest relation names a break, because the others that it takes along may vary."""
     reference = evidence.reference
     relations = reference.relations
     members = np.flatnonzero(relations.members[:, relations.groups[groups[0]][0]])
+    luck = accident(reference, breaks, [groups])
     return Symptom(
         "missing_direction",
         tuple(reference.encoder.in_table_order(members)),
         int(breaks.by_group[groups].max()),
-        usual=_usual_breaks(reference, groups),
+        usual=luck.usual if luck else None,
         tests=1,
         warning=0.0,
         alert=evidence.thresholds.missing_direction_alert,
@@ -207,7 +201,7 @@ def unseen_categories(evidence: Evidence) -> Iterator[Finding | Symptom | NewDir
                 foretells=True,
             )
             if severity == "info":
-                advice = "That is no more than chance and training's rare levels explain."
+                advice = _RARE_LEVELS
         advice = spelling or advice
         yield Finding("unseen_category", severity, [column.name], f"{found}. {advice}")
         # A column's unseen levels share one slot of the design.
@@ -222,6 +216,8 @@ def _misspelt(column: Column, names: list[str]) -> str | None:
 
 
 def _new_level_error(evidence: Evidence, categorical: int) -> float:
-    """Return what a new level adds to a row's error. Behind preprocessing, that is not known."""
-    errors = unseen_level_errors(evidence.reference.model, evidence.noise)
-    return 0.0 if evidence.reference.encoder.derived else float(errors[categorical])
+    """Return what a new level adds to a row's error."""
+    reference = evidence.reference
+    if reference.encoder.derived:
+        return evidence.worth(len(reference.encoder.schema.numeric) + categorical)
+    return float(unseen_level_errors(reference.model, evidence.noise)[categorical])

@@ -8,7 +8,7 @@ import numpy as np
 
 from drift_monitor.analysis.findings.detectors import DETECTORS, Detector, detect
 from drift_monitor.analysis.findings.evidence import Evidence
-from drift_monitor.analysis.findings.projected_error import LABELS, causes
+from drift_monitor.analysis.findings.projected_error import LABELS, causes, wild_rows
 from drift_monitor.analysis.signals import ErrorTally, Signals, Symptom
 from drift_monitor.analysis.tallies import tally
 from drift_monitor.core.arrays import finite
@@ -30,7 +30,7 @@ def signals(evidence: Evidence) -> Signals:
         return Signals(evidence.summary.rows, symptoms=symptoms)
     blamed = [cause for cause in evidence.once(causes) if cause.rise and cause.column != LABELS]
     blame = {c.column: finite(c.rise / evidence.mse * evidence.rows) for c in blamed[:_MOST_BLAMED]}
-    return Signals(evidence.summary.rows, _errors(evidence), blame, symptoms)
+    return Signals(evidence.summary.rows, _errors(evidence), blame, symptoms, wild_rows(evidence))
 
 
 def _errors(evidence: Evidence) -> ErrorTally:

@@ -37,53 +37,82 @@ def causes(evidence: Evidence) -> list[Cause]:
     ]
 
 
+def wild_rows(evidence: Evidence) -> str:
+    """Return a clause that names the rows, if a few carry an error past the warning line."""
+    limits, sums = evidence.thresholds, evidence.summary.sums
+    if sums.errors is None or evidence.ratio < limits.warning:
+        return ""
+    total, capped = float(sums.errors.parts.sum()), float(sums.errors.capped[0])
+    return sums.wild.clause(evidence.rows, total, capped, limits.alert)
+
+
 def projected_error(evidence: Evidence) -> Iterator[Finding]:
-    """Judge the batch's projected error, or that of the recent batches if it has too few rows."""
-    least, recent = evidence.thresholds.min_rows, evidence.recent
-    if evidence.rows >= least:
-        yield from _judge(evidence, "The error")
-    elif recent is None or recent.rows_used < least:
-        yield _too_few_rows(evidence, None)
-    else:
-        subject = f"The error of the latest {recent.rows_used:,} rows"
-        yield from _judge(evidence.pooled, subject)
-        yield _too_few_rows(evidence, recent.rows_used)
+    """Judge the batch's projected error, or that of the recent batches if it has too few rows.
+
+    An error past the alert line is told even if neither proves it.
+    """
+    least, pooled = evidence.thresholds.min_rows, evidence.pooled
+    subject = "The error" if pooled is evidence else f"The error of the latest {pooled.rows:,} rows"
+    if pooled.rows >= least and (harm := _proven(pooled, subject)):
+        yield harm
+    elif evidence.ratio >= evidence.thresholds.alert:
+        yield _uncertain(evidence)
+    if evidence.rows < least:
+        yield _too_few_rows(evidence, pooled.rows if pooled.rows >= least else None)
 
 
-def _judge(evidence: Evidence, subject: str) -> Iterator[Finding]:
+def _main_causes(evidence: Evidence) -> list[Cause]:
+    shares = evidence.once(causes)[:_MOST_NAMED]
+    return [cause for cause in shares if cause.share >= _LEAST_NAMED * shares[0].share]
+
+
+def _proven(evidence: Evidence, subject: str) -> Finding | None:
     """Compare the projection's robust lower bound with the thresholds."""
     limits, projection = evidence.thresholds, evidence.projection
-    ratio, floor = (
-        projection.mse / evidence.mse,
-        min(projection.floor, projection.mse) / evidence.mse,
-    )
-    if floor < limits.warning and ratio < limits.alert:
-        return
-    shares = evidence.once(causes)[:_MOST_NAMED]
-    main = [cause for cause in shares if cause.share >= _LEAST_NAMED * shares[0].share]
-    columns = [cause.column for cause in main if cause.column != LABELS]
-    told = f"{subject} is projected at {figure(ratio)} times the training MSE"
+    floor = min(projection.floor, projection.mse) / evidence.mse
     if floor < limits.warning:
-        yield Finding(
-            "uncertain_error",
-            "info",
-            columns,
-            f"{told}, but a few rows or chance may cause that. Score the rows to find them.",
-        )
-        return
-    severity: Severity = "alert" if floor >= limits.alert else "warning"
-    told += f" (RMSE {figure(projection.mse**0.5)} against {figure(evidence.mse**0.5)})"
-    why = listing([f"{cause.column} ({cause.share:.0%})" for cause in main])
+        return None
+    main = _main_causes(evidence)
+    named = [cause for cause in main if cause.column != LABELS]
+    told = (
+        f"{subject} is projected at {figure(evidence.ratio)} times the training MSE "
+        f"(RMSE {figure(projection.mse**0.5)} against {figure(evidence.mse**0.5)})"
+    )
+    why = listing([f"{cause.column} ({cause.share:.0%})" for cause in named])
     advice = "Check those inputs; if they are right, label recent rows and refit."
     if main and main[0].column == LABELS:
-        advice = "The labels showed larger errors than the inputs explain: refit on recent rows."
-    told += f", mostly from {why}" if why else ""
-    yield Finding("projected_error", severity, columns, f"{told}. {advice}")
+        told += ", mostly because labels showed larger errors than the inputs explain"
+        told += f", and partly from {why}" if why else ""
+        advice = "Check the labels; if they are right, refit on recent rows."
+    elif why:
+        told += f", mostly from {why}"
+    if wild := wild_rows(evidence):
+        told += f"; {wild}"
+    severity: Severity = "alert" if floor >= limits.alert else "warning"
+    return Finding("projected_error", severity, [c.column for c in named], f"{told}. {advice}")
+
+
+def _uncertain(evidence: Evidence) -> Finding:
+    told = f"The error is projected at {figure(evidence.ratio)} times the training MSE"
+    columns = [cause.column for cause in _main_causes(evidence) if cause.column != LABELS]
+    if wild := wild_rows(evidence):
+        columns = list(dict.fromkeys(row.column for row in evidence.summary.sums.wild.rows))
+        told += f", but {wild}. Check those values."
+    else:
+        told += (
+            f", but in {count(evidence.rows)} that may be chance. "
+            "Check more rows together, or score these to find the worst."
+        )
+    # One unusual row lifts the mean of a handful. Their rise must pass the warning line even when
+    # it is spread over as many rows as are needed to judge.
+    limits, rise = evidence.thresholds, (evidence.ratio - 1) * evidence.rows
+    slight = evidence.rows < limits.min_rows and rise < (limits.warning - 1) * limits.min_rows
+    return Finding("uncertain_error", "info" if slight else "warning", columns, told)
 
 
 def _too_few_rows(evidence: Evidence, judged_rows: int | None) -> Finding:
     """Say that the projected error was judged on recent batches, or not at all."""
-    outcome = "raises no alarm"
+    outcome = "raises no alert"
     if judged_rows is not None:
         outcome = f"is judged on the latest {count(judged_rows)}"
     return Finding(

@@ -55,19 +55,9 @@ def missing_values(evidence: Evidence) -> Iterator[Finding | Symptom]:
             alert=limits.missing_values_alert,
             what=f"{names[j]} is null",
             advice="Check the job that fills this column.",
-            cost=finite(nulls[j] / rows * _worth(evidence, j)),
+            cost=finite(nulls[j] / rows * evidence.worth(j)),
             foretells=False,
         )
-
-
-def _worth(evidence: Evidence, column: int) -> float:
-    """Return the error that a row gains when one of the user's columns is replaced by its mean."""
-    reference = evidence.reference
-    influence = reference.linear.influence
-    # Which of a model's own features come from which column is not known.
-    return (
-        float(influence.mean() if reference.encoder.derived else influence[column]) / evidence.mse
-    )
 
 
 def column_quality(evidence: Evidence) -> list[ColumnQuality]:

@@ -14,23 +14,31 @@ from drift_monitor.core.chance import independent_rows, lag_correlation, normal_
 from drift_monitor.core.metrics.estimate import Estimate
 from drift_monitor.display.wording import count, figure, portion
 
-# Squared errors are capped at this quantile. A few mistyped labels then raise no alarm, and harm
+# Squared errors are capped at this quantile. A few mistyped labels then raise no alert, and harm
 # in fewer than 2% of the rows raises none either.
 _CAPPED_ABOVE = 0.98
 
 
 def label_findings(
-    reference: Reference, summary: Summary, mse: Estimate, residuals: Vector, limits: Thresholds
+    reference: Reference,
+    summary: Summary,
+    mse: Estimate,
+    residuals: Vector,
+    wild: str,
+    limits: Thresholds,
 ) -> list[Finding]:
-    """Judge labelled rows. ``residuals`` are those of a uniform sample of them, in row order."""
+    """Judge labelled rows. ``residuals`` are those of a uniform sample of them, in row order.
+
+    ``wild`` names the rows that carry the error, if a few do.
+    """
     return [
-        *_harm(mse, summary.rows_used, residuals, reference.space.n, limits),
+        *_harm(mse, summary.rows_used, residuals, reference.space.n, wild, limits),
         *_left_out(summary, reference.options.target),
     ]
 
 
 def _harm(
-    mse: Estimate, rows: int, residuals: Vector, training_rows: int, limits: Thresholds
+    mse: Estimate, rows: int, residuals: Vector, training_rows: int, wild: str, limits: Thresholds
 ) -> Iterator[Finding]:
     """The harm sets the severity. Whether the projection foresaw it sets the kind."""
     if mse.realised is None or mse.projected is None or mse.interval is None:
@@ -46,6 +54,13 @@ def _harm(
         f"{figure(mse.realised / mse.reference)} times the training MSE, against a "
         f"projected {figure(mse.projected / mse.reference)}"
     )
+    if (
+        severity == "info"
+        and rows >= limits.min_rows
+        and mse.realised >= limits.alert * mse.reference
+    ):
+        why = f"{wild}. Check those rows" if wild else "that may be chance. Label more rows"
+        yield Finding("uncertain_error", "warning", [], f"{told}, but {why}.")
     if surely > mse.projected and mse.realised > mse.interval[1]:
         advice = "the target no longer follows the inputs as it did. Check the labels"
         kind = "concept_drift"

@@ -37,6 +37,9 @@ MISSING, OTHER = "(missing)", "(other)"
 
 # Each segment costs a fixed amount per block, so blocks are larger than a plain check's.
 _BLOCK_CELLS, _FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 3_000_000, 2048, 2**17
+# A segment carries an error of twice training's or more if it has this share of the rise. One with
+# more than the last share of the rows is hardly a part.
+_RISEN, _CARRIED, _MOST_ROWS = 2, 0.8, 0.75
 
 
 @dataclass(frozen=True)
@@ -73,29 +76,57 @@ class SegmentedAssessment(Displayed):
     def hidden_segment(self) -> SegmentAssessment | None:
         """The worst segment if it is worse than the whole, whose verdict would hide it."""
         level = LEVELS[self.whole.status]
-        return next((s for s in self.segments[:1] if LEVELS[s.assessment.status] > level), None)
+        return next((s for s in self.segments if _proven_level(s.assessment) > level), None)
+
+    @property
+    def carrying_segment(self) -> SegmentAssessment | None:
+        """The one segment that the whole's warning or alert comes from, if there is one."""
+        whole = self.whole
+        level = LEVELS[whole.status]
+        as_bad = [s for s in self.segments if LEVELS[s.assessment.status] >= level]
+        if not level or not as_bad:
+            return None
+        part = max(as_bad, key=lambda s: _rise(s.assessment))
+        alone = not any(_proven_level(s.assessment) for s in self.segments if s is not part)
+        risen = (whole.error_ratio or 0) >= _RISEN
+        carries = alone or (risen and _rise(part.assessment) >= _CARRIED * _rise(whole))
+        return part if carries and part.assessment.rows <= _MOST_ROWS * whole.rows else None
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the whole's keys, and ``segments``."""
-        return self.whole.to_dict() | {"segments": [part.to_dict() for part in self.segments]}
+        """Return the whole's keys, and ``segments``. The verdict names a carrying segment."""
+        values = self.whole.to_dict() | {"segments": [part.to_dict() for part in self.segments]}
+        if part := self.carrying_segment:
+            values["verdict"] = f"{part.title}: {part.assessment.verdict}"
+        return values
 
     def card(self) -> Card:
-        """Return the whole's card with a table of the segments. A hidden segment leads it."""
+        """Return the whole's card with a table of the segments. One that is to blame leads it."""
         card = self.whole.card()
-        if hidden := self.hidden_segment:
-            worse = hidden.assessment.card()
+        if leading := self.hidden_segment or self.carrying_segment:
+            worse = leading.assessment.card()
             card = replace(
                 assessment_card(self.whole, explain=True),
                 status=worse.status,
                 sentences=[
-                    f"{hidden.title}: {worse.sentences[0]}",
+                    f"{leading.title}: {worse.sentences[0]}",
                     f"All rows together: {card.sentences[0]}",
                 ],
             )
         names = list(card.names)
-        for worst in self.segments[:1]:
+        for worst in [leading] if leading else self.segments[:1]:
             names += [worst.segment, *worst.assessment.card().names]
         return replace(card, sections=[*card.sections, segments_table(self.segments)], names=names)
+
+
+def _proven_level(assessment: Assessment) -> int:
+    """Return how bad a segment surely is. Among many, some have a high error by chance."""
+    graver = [finding.kind for finding in assessment.findings if LEVELS[finding.severity]]
+    return 0 if graver == ["uncertain_error"] else LEVELS[assessment.status]
+
+
+def _rise(assessment: Assessment) -> float:
+    """Return the sum of the rows' projected errors above the training MSE."""
+    return assessment.rows_used * max((assessment.error_ratio or 0) - 1, 0)
 
 
 def segments_table(segments: Iterable[SegmentAssessment]) -> Section:

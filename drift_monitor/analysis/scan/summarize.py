@@ -8,6 +8,8 @@ from drift_monitor.analysis.batch_sums import BatchSums, NoiseVersions, UnseenLe
 from drift_monitor.analysis.encoding import Encoded, Usable
 from drift_monitor.analysis.reference import Reference
 from drift_monitor.analysis.scan.summary import Summary
+from drift_monitor.analysis.scan.worst_cells import worst_cells
+from drift_monitor.analysis.wild_rows import WildRows
 from drift_monitor.core.design.moments import moment_sums
 from drift_monitor.core.design.ranges import range_sums
 from drift_monitor.core.noise.model import NoiseModel
@@ -77,7 +79,9 @@ class Scan:
             distance += (1 / np.maximum(np.append(shares, 0), 1 / space.n))[codes]
         importance = 1 + distance / (dense.shape[1] + layout.levels.sum())
         priority = importance / uniform(rows.positions)
-        return Scanned(sums, self._sample.offer(priority, importance, numeric, rows.codes))
+        return Scanned(
+            sums, self._sample.offer(priority, importance, numeric, rows.codes, rows.positions)
+        )
 
     def add(self, scanned: Scanned, unseen: UnseenLevels | None = None) -> None:
         """Take the next block's result, and the names of its unseen levels."""
@@ -89,16 +93,20 @@ class Scan:
         """Score the sample, and return the summary of all the rows."""
         model, counts = self._reference.model, self._sums.counts
         used, size, errors = counts.used if counts else 0, SAMPLE_ROWS, None
+        wild = WildRows()
         while used:
-            weights, numeric, codes = self._sample.draw(size)
+            weights, numeric, codes, positions = self._sample.draw(size)
             weights = weights * (used / weights.sum())
-            errors = score_sample(model, noise, model.linear.rows(numeric, codes), weights)
+            rows = model.linear.rows(numeric, codes)
+            errors, by_row = score_sample(model, noise, rows, weights)
             shortfall = errors.sampling_error / SAMPLING_ERROR
             if shortfall <= 1 or size >= min(used, self._sample.size):
+                wild = worst_cells(self._reference, noise, rows, positions, by_row)
                 break
             size = int(min(_HEADROOM * size * shortfall**2, self._sample.size))
         versions = NoiseVersions(noise.version, noise.version)
-        return Summary(geometry_id, replace(self._sums, errors=errors, noise_versions=versions))
+        sums = replace(self._sums, errors=errors, noise_versions=versions, wild=wild)
+        return Summary(geometry_id, sums)
 
 
 @one_blas_thread()

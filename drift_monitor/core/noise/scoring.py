@@ -52,15 +52,15 @@ class ErrorSums(Additive):
 
 def score_sample(
     model: DeployedModel, noise: NoiseModel, rows: DesignRows, weights: Vector
-) -> ErrorSums:
-    """Return the sums over rows that each stand for ``weights`` rows."""
+) -> tuple[ErrorSums, Vector]:
+    """Return the sums over rows that each stand for ``weights`` rows, and each row's error."""
     errors = relative_errors(model, noise, rows)
     parts, totals = errors.parts, errors.parts.sum(axis=0)
     capped = np.minimum(totals, CAPS[:, None])
     # Var[(r + z)²] = Var[z²] + 4 r² Var[z], for a bias r and symmetric noise z.
     variance = parts[NOISE] * (noise.kurtosis * parts[NOISE] + 4 * (totals - parts[NOISE]))
     deviations = totals - weights @ totals / weights.sum()
-    return ErrorSums(
+    sums = ErrorSums(
         metrics=expect(rows.fit.family, Predictive(rows.mean, parts, model.training_mse), weights),
         capped=capped @ weights,
         capped_squares=capped**2 @ weights,
@@ -69,3 +69,4 @@ def score_sample(
         outcome_variance=float(weights @ variance),
         sampling_variance=float((weights * np.maximum(weights - 1, 0)) @ deviations**2),
     )
+    return sums, totals

@@ -41,9 +41,22 @@ def batches(frame, rows, count):
 
 
 def assert_quiet(baseline, tables):
-    statuses = pd.Series([baseline.check(batch).status for batch in tables])
-    assert (statuses == "alert").mean() <= 0.01
-    assert (statuses == "warning").mean() <= 0.05
+    """A batch of ``min_rows`` rows that is projected past the alert line is never ``ok``.
+
+    That warning is no false alarm if the labels show such an error too.
+    """
+    statuses, realised = [], []
+    for batch in tables:
+        result = baseline.check(batch)
+        graver = [kind for kind, severity in severities(result).items() if severity != "info"]
+        if result.rows_used >= 30 and result.error_ratio >= 1.5:
+            assert result.status != "ok"
+            if graver == ["uncertain_error"]:
+                realised.append(baseline.review_labels(batch).tally.ratio)
+        statuses.append(result.status)
+    true_warnings = sum(ratio >= 1.5 for ratio in realised)
+    assert statuses.count("alert") <= 0.01 * len(statuses)
+    assert statuses.count("warning") - true_warnings <= 0.05 * len(statuses)
 
 
 def assert_alerts(baseline, tables, kind, column):
@@ -155,14 +168,6 @@ def test_no_shift_is_quiet_on_awkward_data(kind, rows):
     frame, baseline = awkward(kind)
     count = 3 if rows > 300 else 100 if kind == "rare levels" else 200
     assert_quiet(baseline, batches(frame, rows, count))
-
-
-def test_a_few_wild_rows_are_said_to_be_the_cause(house_baseline):
-    batch = houses(1000, seed=1)
-    batch.loc[0, "area"] = 1e6
-    result = house_baseline.check(batch)
-    assert (result.status, result.error_ratio > 10) == ("ok", True)
-    assert "a few rows" in result.verdict
 
 
 def test_few_rows_are_judged_on_recent_batches():

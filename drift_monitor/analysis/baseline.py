@@ -233,15 +233,21 @@ class Baseline(Displayed):
         return suggestions.suggest(self.reference, open_table(batch, once=True), k, keep)
 
     def review_labels(
-        self, labelled: Any, thresholds: ThresholdsLike = None, *, by: str | None = None
+        self,
+        labelled: Any,
+        thresholds: ThresholdsLike = None,
+        *,
+        by: str | None = None,
+        projected: Assessment | None = None,
     ) -> LabelReview:
         """Compare labelled rows with their projection, and learn from them.
 
         If the table has the column ``by``, each of its values gets a tally of errors too.
+        ``projected`` is what was said of their batch at the time, to be compared with instead.
         """
         table, limits = open_table(labelled), Thresholds.of(thresholds)
         found, noise, sums = review_labels(
-            self.reference, self.noise, self.geometry_id, table, limits, by
+            self.reference, self.noise, self.geometry_id, table, limits, by, projected
         )
         return LabelReview(**vars(found), baseline=self.with_noise(noise), refit_sums=sums)
 

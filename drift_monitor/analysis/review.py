@@ -7,6 +7,7 @@ import numpy as np
 
 from drift_monitor.analysis.assessment import (
     LEVELS,
+    Assessment,
     Estimated,
     Finding,
     Status,
@@ -115,6 +116,7 @@ def review_labels(
     table: Table,
     thresholds: Thresholds,
     by: str | None,
+    projected: Assessment | None,
 ) -> tuple[Comparison, NoiseModel, RefitSums]:
     """Compare labelled rows with their projection, and learn from them, in one pass."""
     scan, sample = Scan(reference, table), Reservoir(sample_size(reference.space.width))
@@ -126,10 +128,8 @@ def review_labels(
         raise InputError(
             f"{table.name} has no row with both a value of {target!r} and every feature."
         )
-    expected, realised = (
-        assess(Evidence(reference, noise, summary, thresholds)),
-        observed.realised(),
-    )
+    expected = projected or assess(Evidence(reference, noise, summary, thresholds))
+    realised = observed.realised()
     metrics = {
         name: replace(estimate, realised=finite(realised[name])) if name in realised else estimate
         for name, estimate in expected.metrics.items()

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import add
 from typing import NamedTuple
 
@@ -111,3 +111,17 @@ class Signals:
     symptoms: tuple[Symptom, ...] = ()
     #: If a few rows carry the projected error, a clause that names them and their values.
     wild_rows: str = ""
+    #: The part of ``errors.total`` that was learnt from earlier labels.
+    learnt: float = 0.0
+
+    def without_learning(self) -> Signals:
+        """Take the learnt part out of the errors, as if it had raised every row's alike."""
+        errors = self.errors
+        if self.learnt <= 0 or not errors.total:
+            return self
+        scale = max(1 - self.learnt / errors.total, _TINY)
+        # Under the highest cap the sums are whole, and every row shrinks by the same factor.
+        capped = tuple(min(one, scale * errors.capped[-1]) for one in errors.capped)
+        squares = tuple(min(one, scale**2 * errors.squares[-1]) for one in errors.squares)
+        errors = replace(errors, total=scale * errors.total, capped=capped, squares=squares)
+        return replace(self, errors=errors, learnt=0.0)

@@ -129,16 +129,19 @@ class Output:
 
     def card_or_json(self, card: "Card", values: Mapping[str, Any], *, brief: bool) -> None:
         """Print a result whose card and values a command has added to."""
-        from drift_monitor.analysis.assessment import LEVELS
-
-        if card.status and self.fail_on != "never" and LEVELS[card.status] >= LEVELS[self.fail_on]:
-            self._statuses.add(LEVEL_REACHED)
         if self.as_json:
             self.json(values)
             return
         from drift_monitor.display.terminal import draw, one_line
 
         show(one_line(card) if brief else draw(card), unwrapped=brief)
+
+    def judge(self, status: str) -> None:
+        """Let a status decide the exit status, if it reaches ``--fail-on``."""
+        from drift_monitor.analysis.assessment import LEVELS
+
+        if self.fail_on != "never" and LEVELS[status] >= LEVELS[self.fail_on]:
+            self.fail(LEVEL_REACHED)
 
     def json(self, values: Mapping[str, Any]) -> None:
         print(json.dumps(values, allow_nan=False), flush=True)

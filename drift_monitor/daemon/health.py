@@ -45,7 +45,6 @@ _OF_WORKER: dict[str, tuple[str, Callable[[Worker], float | None]]] = {
     ),
 }
 _OF_STATUS: dict[str, tuple[str, Callable[[MonitorStatus], float | None]]] = {
-    "status": ("0 ok, 1 warning, 2 alert or no data.", lambda s: LEVELS[s.status]),
     "batches": ("Batches since the baseline was set.", lambda s: s.batches),
     "rows": ("Rows since the baseline was set.", lambda s: s.rows),
     "alerts_total": ("Alerts ever raised.", lambda s: s.alerts),
@@ -76,6 +75,13 @@ def _state(worker: Worker) -> str:
     return "ok" if worker.vitals.ticks else "starting"
 
 
+def _level(worker: Worker, status: MonitorStatus | None) -> int | None:
+    """A status that can no longer be read is no evidence, however good it was."""
+    if worker.stuck or worker.vitals.cut_off_since is not None:
+        return LEVELS["no_data"]
+    return LEVELS[status.status] if status else None
+
+
 class _Monitors(Collector):
     def __init__(self, workers: Sequence[Worker], statuses: Mapping[str, MonitorStatus]) -> None:
         self._workers = workers
@@ -85,6 +91,8 @@ class _Monitors(Collector):
         for name, (text, of_worker) in _OF_WORKER.items():
             yield _family(name, text, {worker.name: of_worker(worker) for worker in self._workers})
         statuses = dict(self._statuses)
+        levels = {w.name: _level(w, statuses.get(w.name)) for w in self._workers}
+        yield _family("status", "0 ok, 1 warning, 2 alert or no data.", levels)
         for name, (text, of_status) in _OF_STATUS.items():
             yield _family(name, text, {key: of_status(status) for key, status in statuses.items()})
         projected: dict[str, dict[str, float]] = {}

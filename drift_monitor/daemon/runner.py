@@ -36,6 +36,7 @@ OUTAGE_SECONDS = 300.0
 GRACE_SECONDS = 25.0
 #: A signal is noticed within this time, which a person takes for at once.
 _POLL_SECONDS = 0.1
+_CANNOT_RUN = "the monitor cannot run"
 
 
 def run(
@@ -50,12 +51,24 @@ def run(
 
 
 def run_once(
-    config: Config, *, tracking_uri: str | None = None, on_result: OnResult | None = None
+    config: Config,
+    *,
+    tracking_uri: str | None = None,
+    on_result: OnResult | None = None,
+    on_status: Callable[[MonitorStatus], None] | None = None,
 ) -> list[Failure]:
     """Tick each monitor once, send its alerts, and return what could not be done."""
+
+    def tick(worker: Worker) -> None:
+        worker.tick(wait=True)
+        if worker.vitals.cut_off_since is not None:
+            _tell(worker, "alert", _CANNOT_RUN, worker.vitals.failures[-1].message)
+        elif on_status and (status := worker.status()):
+            on_status(status)
+
     with _stop_signals() as signals:
         workers = _workers(config, tracking_uri, on_result)
-        threads = [_start(worker, partial(worker.tick, wait=True)) for worker in workers]
+        threads = [_start(worker, partial(tick, worker)) for worker in workers]
         for worker, thread in zip(workers, threads, strict=True):
             while thread.is_alive() and not (signals or worker.stuck):
                 thread.join(_POLL_SECONDS)
@@ -79,7 +92,7 @@ class Daemon:
         self, config: Config, tracking_uri: str | None = None, on_result: OnResult | None = None
     ) -> None:
         self.workers = _workers(config, tracking_uri, on_result)
-        #: Each monitor's status after its last tick, kept only if there is a health server.
+        #: Each monitor's latest status, kept only if there is a health server.
         self.statuses: dict[str, MonitorStatus] = {}
         self._health = config.health
         self._due = {worker.name: threading.Event() for worker in self.workers}
@@ -112,7 +125,7 @@ class Daemon:
             if worker.stuck:
                 trouble, message = "the monitor is stuck", _stuck_message(worker)
             elif since is not None and time.monotonic() - since > OUTAGE_SECONDS:
-                trouble = "the monitor cannot run"
+                trouble = _CANNOT_RUN
                 message = " ".join(failure.message for failure in worker.vitals.failures[-1:])
             if trouble != self._told.get(worker.name):
                 self._told[worker.name] = trouble
@@ -130,20 +143,17 @@ class Daemon:
             if scheduled or worker.vitals.failing:
                 due.clear()
                 worker.tick()
-                self._note_status(worker)
             elif worker.settings.alerts:
                 worker.deliver()
+            self._note_status(worker)  # Between ticks too: labels may have come by hand.
             if worker.stopping:
                 break
         if worker.settings.alerts and worker.vitals.cut_off_since is None:
             worker.deliver(wait=True)
 
     def _note_status(self, worker: Worker) -> None:
-        if self._health and worker.vitals.cut_off_since is None:
-            try:
-                self.statuses[worker.name] = worker.monitor.status()
-            except Exception as error:
-                log.warning("%s: %s", worker.name, worker.explain(error)[1])
+        if self._health and worker.vitals.cut_off_since is None and (status := worker.status()):
+            self.statuses[worker.name] = status
 
     def _stop_workers(self) -> None:
         for worker in self.workers:

@@ -16,7 +16,15 @@ from drift_monitor.daemon.config.model import Config, MonitorSettings
 from drift_monitor.daemon.config.secrets import Redactor
 from drift_monitor.daemon.outcome import Failure, FailureKind
 from drift_monitor.errors import InputError, StoreError
-from drift_monitor.monitor import IngestResult, Intake, LabelResult, Monitor, StalePosition
+from drift_monitor.monitor import (
+    CannotFollow,
+    IngestResult,
+    Intake,
+    LabelResult,
+    Monitor,
+    MonitorStatus,
+    StalePosition,
+)
 from drift_monitor.sources.feed import Feed, SourceError
 from drift_monitor.sources.registry import open_source
 from drift_monitor.sources.source import Source
@@ -102,11 +110,12 @@ class Worker:
         vitals.progress, self._failures = started, []
         try:
             with self.monitor.deferred():
-                baseline = usable(self.monitor.baseline())
-                for topic, source in self.sources.items():
-                    self._read(topic, source, baseline)
+                with self.intake.backlog():
+                    self._read_sources()
                 if self.settings.no_data_after and not self.stopping:
-                    self.intake.check_silence(self.settings.no_data_after)
+                    source = self.sources.get(BATCHES)
+                    place = self.redact(source.place) if source else ""
+                    self.intake.check_silence(self.settings.no_data_after, place)
             vitals.deliveries_owed = self.monitor.flush(wait=wait)
             cut_off_since = None
         except Exception as error:
@@ -130,6 +139,14 @@ class Worker:
             log.warning("%s: %s", self.name, self.explain(error)[1])
         self.vitals.progress = None
 
+    def status(self) -> MonitorStatus | None:
+        """Return the monitor's status, unless it cannot be read."""
+        try:
+            return self.monitor.status()
+        except Exception as error:
+            log.warning("%s: %s", self.name, self.explain(error)[1])
+            return None
+
     def explain(self, error: Exception) -> tuple[FailureKind, str]:
         """Return an error's kind, and its message without secrets."""
         message = str(error)
@@ -139,6 +156,16 @@ class Worker:
                 f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}: {error}"
             )
         return "input" if isinstance(error, InputError) else "store", self.redact(message)
+
+    def _read_sources(self) -> None:
+        try:
+            baseline = self.monitor.baseline()
+            for topic, source in self.sources.items():
+                self._read(topic, source, baseline)
+        except CannotFollow as error:
+            if not self.intake.has_baseline:
+                raise
+            self._fail(*self.explain(error))  # The monitor has recorded that it is blind.
 
     def _read(self, topic: str, source: Source[Any], baseline: Baseline) -> None:
         feed = Feed(
@@ -154,6 +181,7 @@ class Worker:
         try:
             # Another worker has these rows in hand. Should it die, the next tick goes on.
             with suppress(StalePosition):
+                usable(baseline)
                 source.read(feed)
         except Exception as error:
             if isinstance(error, StoreError) and not isinstance(error, SourceError):

@@ -117,6 +117,10 @@ def utc(time: float) -> datetime:
     return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=time)
 
 
+def to_iso(time: float) -> str:
+    return utc(time).isoformat()
+
+
 def moment(time: float) -> str:
     """Write a date, with the time of day unless it is midnight."""
     when = utc(time)

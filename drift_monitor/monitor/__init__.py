@@ -5,6 +5,7 @@ fills in a `transaction`. The `writer` commits that, and hands it to `delivery` 
 """
 
 from drift_monitor.monitor.api import Monitor
+from drift_monitor.monitor.commits.baselines import CannotFollow
 from drift_monitor.monitor.intake import Intake
 from drift_monitor.monitor.transaction import Progress
 from drift_monitor.report.results import IngestResult, LabelResult
@@ -13,6 +14,7 @@ from drift_monitor.storage.ledger.positions import Position, StalePosition
 from drift_monitor.storage.tracking.names import UnknownMonitor
 
 __all__ = [
+    "CannotFollow",
     "IngestResult",
     "Intake",
     "LabelResult",

@@ -13,8 +13,9 @@ from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.errors import InputError, StoreError
 from drift_monitor.monitor import publishing, queries
 from drift_monitor.monitor.commits.baselines import SetBaseline, SwitchToAlias
-from drift_monitor.monitor.commits.batches import Batch, RetractBatch, find_batch
-from drift_monitor.monitor.commits.labels import Labels, RetractLabels
+from drift_monitor.monitor.commits.batches import Batch, find_batch
+from drift_monitor.monitor.commits.labels import Labels
+from drift_monitor.monitor.commits.retractions import RetractBatch, RetractLabels
 from drift_monitor.monitor.delivery.outbox import Outbox
 from drift_monitor.monitor.delivery.targets import check_urls
 from drift_monitor.monitor.models import Models
@@ -152,7 +153,7 @@ class Monitor:
         return self._writer.commit(labels)
 
     def retract(self, batch_id: str) -> MonitorStatus:
-        """Take a batch out of the window and the total. It can then be ingested again."""
+        """Take back a batch and its labels, as if they had never come. They can then come again."""
         self._writer.commit(RetractBatch(str(batch_id)))
         return self.status()
 
@@ -162,13 +163,14 @@ class Monitor:
         return self.status()
 
     def status(self) -> MonitorStatus:
-        """Return the latest batch, the window, the total and the open alerts."""
+        """Return how the model is doing now, and what that rests on."""
         return self._replica.read(self._writer.status)
 
     def batch(self, batch_id: str) -> IngestResult:
         """Return an earlier batch as it was judged, without a window or a total."""
         commit = self._replica.read(partial(find_batch, batch_id=str(batch_id)))
-        return queries.ingest_result(commit.of(BatchRecord), None, None, duplicate=False)
+        now = self._replica.read(lambda state: state.monitor, fresh=False)
+        return queries.ingest_result(commit.of(BatchRecord), None, None, now, duplicate=False)
 
     def production_omega(self, scope: str = "total") -> pd.DataFrame:
         """Return Ω* in the user's units, for the latest "batch", the "window" or the "total"."""

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
 from typing import Any
 
 from drift_monitor.monitor.api import Monitor
-from drift_monitor.monitor.commits.batches import Batch, RetractBatch
+from drift_monitor.monitor.commits.batches import Batch
 from drift_monitor.monitor.commits.events import Observe, ReportProblem
 from drift_monitor.monitor.commits.labels import Labels
+from drift_monitor.monitor.commits.retractions import RetractBatch
 from drift_monitor.monitor.settings import Timestamp, check_duration, to_id, to_seconds
 from drift_monitor.monitor.transaction import Nothing, Progress
 from drift_monitor.monitor.writer import NO_PROGRESS
 from drift_monitor.plumbing.redaction import scrub
-from drift_monitor.policy.events import SilenceChecked, SourceChecked
+from drift_monitor.policy.events import InputSkipped, SilenceChecked, SourceChecked
 from drift_monitor.report.results import IngestResult, LabelResult
 from drift_monitor.storage.ledger.index import ABSENT, key
 from drift_monitor.storage.ledger.positions import Position, read_position
@@ -32,6 +34,16 @@ class Intake:
         self._writer = monitor._writer
         self._replica = self._writer.replica
 
+    @contextmanager
+    def backlog(self) -> Iterator[None]:
+        """In this block, messages about the model wait. The next write sends one digest."""
+        schedule = self._writer.schedule
+        outer, schedule.backlog = schedule.backlog, True
+        try:
+            yield
+        finally:
+            schedule.backlog = outer
+
     def ingest(
         self,
         table: Any,
@@ -41,10 +53,14 @@ class Intake:
         timestamp: Timestamp | None = None,
         origin: str | None = None,
         fingerprint: str | None = None,
+        arrived: float | None = None,
     ) -> IngestResult:
-        """Count a batch once. Without an id, its ``origin`` and ``fingerprint`` identify it."""
+        """Count a batch once. Without an id, its ``origin`` and ``fingerprint`` identify it.
+
+        ``arrived`` is when its file was written, which dates rows that have no ``timestamp``.
+        """
         identity = to_id(batch_id), to_seconds(timestamp), origin, fingerprint
-        batch = Batch(table, *identity, positioned=bool(progress.positions))
+        batch = Batch(table, *identity, positioned=bool(progress.positions), arrived=arrived)
         return self._writer.commit(batch, progress)
 
     def add_labels(
@@ -77,19 +93,25 @@ class Intake:
         return self._replica.read(lambda state: state.ledger, fresh=False)
 
     @property
+    def has_baseline(self) -> bool:
+        return self._replica.has_baseline
+
+    @property
     def segmenting(self) -> tuple[str | None, int]:
         """The column by which batches are segmented, if any, and the cap on segments."""
         facts = self._replica.read(self._writer.facts)
         return facts.segments, facts.max_segments
 
-    def report_problem(self, name: str, message: str) -> bool:
+    def report_problem(self, name: str, message: str, *, labels: bool = False) -> bool:
         """Warn of a problem and mark ``name`` as seen. Return False if it was seen before."""
-        return self._writer.commit(ReportProblem(name, scrub(message)), Progress([name]))
+        skipped = InputSkipped(scrub(message), labels)
+        return self._writer.commit(ReportProblem(name, skipped), Progress([name]))
 
     def set_condition(self, source: str, problem: str | None) -> bool:
         """Alert when a lasting problem starts, and with None when it ends. True on a change."""
         return self._writer.commit(Observe(SourceChecked(source, problem and scrub(problem))))
 
-    def check_silence(self, limit: timedelta) -> bool:
+    def check_silence(self, limit: timedelta, place: str = "") -> bool:
         """Alert once if no batch has been recorded for ``limit``. True if this call did."""
-        return self._writer.commit(Observe(SilenceChecked(check_duration("limit", limit))))
+        checked = SilenceChecked(check_duration("limit", limit), scrub(place))
+        return self._writer.commit(Observe(checked))

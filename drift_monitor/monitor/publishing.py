@@ -37,6 +37,8 @@ class Schedule(threading.local):
     """When a thread publishes: after each commit, or if ``deferred`` after each STRIDE."""
 
     deferred = False
+    #: Whether it is working through a backlog, whose messages wait.
+    backlog = False
     #: Whether there is something left to publish once deferring ends.
     behind = False
 
@@ -51,7 +53,14 @@ def _point(commit: Commit) -> TimelinePoint:
     if isinstance(commit.record, BatchRecord):
         return batch_point(commit.record.judged, commit.seq)
     labels = commit.of(LabelsRecord)
-    return labels_point(labels.judged, labels.name, commit.seq)
+    name, time = labels.judged.batch_id or labels.name, labels.judged.moment.time
+    return labels_point(labels.so_far, name, time, commit.seq)
+
+
+def _earlier_labels(state: State, commit: Commit) -> list[TimelinePoint]:
+    """Return the point that a batch's labels had before this delivery, if they had one."""
+    earlier = commit.of(LabelsRecord).earlier
+    return [] if earlier is None else [_point(state.ledger.read(earlier))]
 
 
 def _extend(timeline: Timeline, state: State, commits: list[Commit]) -> Timeline:
@@ -60,13 +69,20 @@ def _extend(timeline: Timeline, state: State, commits: list[Commit]) -> Timeline
             case BatchRecord():
                 timeline = timeline.with_batch(_point(commit))
             case LabelsRecord():
+                for point in _earlier_labels(state, commit):
+                    timeline = timeline.without_labels(point)
                 timeline = timeline.with_labels(_point(commit))
             case BaselineRecord():
                 timeline = timeline.with_baseline()
-            case RetractionRecord(retracts=seq, labels_id=None):
+            case RetractionRecord(retracts=seq, labels_id=None, labels=deliveries):
                 timeline = timeline.without_batch(_point(state.ledger.read(seq)))
+                if deliveries:
+                    timeline = timeline.without_labels(_point(state.ledger.read(max(deliveries))))
             case RetractionRecord(retracts=seq):
-                timeline = timeline.without_labels(_point(state.ledger.read(seq)))
+                labels = state.ledger.read(seq)
+                timeline = timeline.without_labels(_point(labels))
+                for point in _earlier_labels(state, labels):
+                    timeline = timeline.with_labels(point)
     return timeline
 
 
@@ -94,21 +110,25 @@ def publish(state: State, status: MonitorStatus, baseline: Baseline) -> None:
     timeline, visible, versions = Timeline(), False, {}
     done = snapshot.published_by_anyone(state)
     for commits, timeline in _unpublished(state):  # noqa: B007 (the last timeline is wanted)
-        shown = [c for c in commits if not isinstance(c.record, MarkRecord) and c.seq >= done]
+        shown = [
+            commit
+            for commit in commits
+            if commit.seq >= done and (commit.changes or not isinstance(commit.record, MarkRecord))
+        ]
         if shown:
             charted = BatchRecord | LabelsRecord | RetractionRecord
-            points = (c.record.points for c in shown if isinstance(c.record, charted))
+            points = [c.record.points for c in shown if isinstance(c.record, charted)]
+            points += filter(None, (commit.status_point for commit in shown))
             publish_metrics(home, points, status.status)
         for commit in shown:
             if isinstance(record := commit.record, BaselineRecord):
                 path = f"baselines/{record.number}"
                 write_baseline(folder, path, Baseline.from_bytes(commit.payload))
             elif isinstance(record, BatchRecord):
-                versions[record.model_version] = record.judged.status
-        visible = visible or bool(shown) or any(commit.changes for commit in commits)
+                versions[record.model_version] = commit.status or record.judged.status
+        visible = visible or bool(shown)
     if visible:
-        if status.batches or status.labels:
-            versions[status.model_version] = status.status
+        versions[status.model_version] = status.status
         for version in filter(None, versions):
             try:
                 tag_version(home.store, version, f"drift_monitor.{home.name}", versions[version])

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from datetime import UTC, datetime
 from typing import Any
 
 from drift_monitor.analysis.assessment import Assessment
 from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.analysis.scan.summary import Summary
-from drift_monitor.policy.step import status_of
-from drift_monitor.report.results import IngestResult, LabelResult
-from drift_monitor.report.status import MonitorStatus
+from drift_monitor.display.wording import to_iso
+from drift_monitor.policy.step import MonitorState
+from drift_monitor.report.results import IngestResult, LabelResult, Verdict
+from drift_monitor.report.status import MonitorStatus, status_fields
 from drift_monitor.storage.dashboard import CHARTS_PAGE, run_url
 from drift_monitor.storage.ledger.state import State
 from drift_monitor.storage.records import (
@@ -25,10 +25,6 @@ from drift_monitor.storage.records import (
 )
 
 
-def to_iso(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat()
-
-
 def assess_totals(
     baseline: Baseline, facts: Facts, window: Summary | None, total: Summary | None
 ) -> tuple[Assessment | None, Assessment | None]:
@@ -41,7 +37,12 @@ def assess_totals(
 
 
 def ingest_result(
-    record: BatchRecord, window: Assessment | None, total: Assessment | None, *, duplicate: bool
+    record: BatchRecord,
+    window: Assessment | None,
+    total: Assessment | None,
+    monitor: MonitorState,
+    *,
+    duplicate: bool,
 ) -> IngestResult:
     judged = record.judged
     return IngestResult(
@@ -54,22 +55,16 @@ def ingest_result(
         window=window,
         total=total,
         segments=judged.segments,
+        monitor=Verdict.of(monitor),
     )
 
 
-def label_result(record: LabelsRecord, *, duplicate: bool = False) -> LabelResult:
+def label_result(
+    record: LabelsRecord, monitor: MonitorState, *, duplicate: bool = False
+) -> LabelResult:
     judged = record.judged
-    return LabelResult(
-        labels_id=record.name,
-        batch_id=judged.batch_id,
-        duplicate=duplicate,
-        status=judged.status,
-        rows=judged.rows,
-        training_mse=judged.training_mse,
-        realised_mse=judged.realised_mse,
-        projected_mse=judged.projected_mse,
-        interval=judged.interval,
-        findings=judged.findings,
+    return LabelResult.of(
+        judged.comparison, record.name, judged.batch_id, duplicate, Verdict.of(monitor)
     )
 
 
@@ -79,10 +74,18 @@ def monitor_status(
     newest, everything = next(state.totals.newest_first(), None), state.totals.total
     latest = newest.of(BatchRecord).judged if newest else None
     window, total = assess_totals(baseline, facts, state.totals.latest(facts.window), everything)
-    labels = None if facts.labels is None else state.ledger.read(facts.labels).of(LabelsRecord)
+    shown, taught = (
+        None if seq is None else state.ledger.read(seq).of(LabelsRecord)
+        for seq in (facts.shown_labels, facts.labels)
+    )
+    now, labels = state.monitor, None
+    if shown is not None:
+        batch_id = shown.judged.batch_id
+        labels = LabelResult.of(shown.so_far, shown.name, batch_id, False, Verdict.of(now))
     return MonitorStatus(
         name=state.ledger.home.name,
-        status=status_of(facts.standing, latest.status if latest else "ok"),
+        **status_fields(now),
+        refit=taught.refit if taught else None,
         batches=len(state.totals),
         rows=0 if everything is None else everything.rows,
         batch_id=latest.batch_id if latest else None,
@@ -91,9 +94,7 @@ def monitor_status(
         window=window,
         total=total,
         segments=latest.segments if latest else [],
-        labels=label_result(labels) if labels else None,
-        open_alerts=list(facts.standing.open_alerts.values()),
-        alerts=facts.standing.alerts,
+        labels=labels,
         baseline_id=baseline.id,
         model_version=facts.model_version,
         window_size=facts.window,
@@ -124,6 +125,7 @@ def _history_entry(state: State, commit: Commit) -> dict[str, Any]:
         "origin": None,
         "rows": None,
         "status": None,
+        "monitor_status": commit.status,
         "error_ratio": None,
         "message": None,
         "alerts": [alert.id for alert in commit.alerts],
@@ -141,15 +143,16 @@ def _history_entry(state: State, commit: Commit) -> dict[str, Any]:
                 "message": batch.assessment.verdict,
             }
         case LabelsRecord(judged=labels):
+            found = labels.comparison
             entry |= {
                 "batch_id": labels.batch_id,
                 "labels_id": record.name,
-                "timestamp": to_iso(labels.time),
+                "timestamp": to_iso(labels.moment.time),
                 "origin": record.origin,
-                "rows": labels.rows,
-                "status": labels.status,
-                "error_ratio": labels.realised_mse / (labels.training_mse or 1),
-                "message": record.message or next((f.message for f in labels.findings), None),
+                "rows": found.rows,
+                "status": found.status,
+                "error_ratio": found.realised_mse / found.training_mse,
+                "message": record.message or next((f.message for f in found.findings), None),
             }
         case BaselineRecord():
             time = commit.recorded if record.time is None else record.time

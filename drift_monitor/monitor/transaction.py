@@ -7,15 +7,17 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from drift_monitor.analysis.baseline import Baseline
+from drift_monitor.analysis.refit.result import Refit
 from drift_monitor.monitor.models import Models
 from drift_monitor.policy.alerts import Alert
-from drift_monitor.policy.events import Event
-from drift_monitor.policy.step import Context, step
+from drift_monitor.policy.events import BaselineSet, BatchArrived, LabelsArrived, ThresholdsSet
+from drift_monitor.policy.step import Context, Event, MonitorState, step
+from drift_monitor.storage.dashboard import status_point
 from drift_monitor.storage.ledger.draft import Draft
 from drift_monitor.storage.ledger.positions import Position
 from drift_monitor.storage.ledger.replica import Replica
 from drift_monitor.storage.ledger.state import State
-from drift_monitor.storage.records import EventRecord, MarkRecord
+from drift_monitor.storage.records import BatchRecord, Commit, EventRecord, LabelsRecord, MarkRecord
 
 T = TypeVar("T")
 
@@ -23,9 +25,10 @@ T = TypeVar("T")
 class Transaction(Draft):
     """A draft of the next commit, with the baseline and the policy at hand."""
 
-    def __init__(self, state: State, replica: Replica, models: Models) -> None:
+    def __init__(self, state: State, replica: Replica, models: Models, *, backlog: bool) -> None:
         super().__init__(state)
-        self._replica, self._models = replica, models
+        self._replica, self._models, self._backlog = replica, models, backlog
+        self.health = state.replay.health
 
     @property
     def stored_baseline(self) -> Baseline | None:
@@ -36,16 +39,47 @@ class Transaction(Draft):
         """The current baseline, ready to read rows."""
         return self._models.baseline(self.state)
 
+    @property
+    def monitor(self) -> MonitorState:
+        """The monitor's state with what this transaction has observed."""
+        return MonitorState(self.health, self.facts.standing)
+
     def observe(self, event: Event) -> list[Alert]:
         """Let the policy take an event. Its alerts join this commit, so that none is lost."""
-        home, facts = self.state.ledger.home, self.facts
-        context = Context(home.name, home.alert_prefix, self.now, facts.thresholds.min_rows)
-        standing, alerts = step(facts.standing, event, context)
+        if isinstance(event, BatchArrived | LabelsArrived | BaselineSet):
+            self.apply_thresholds(backlog=True)
+        return self._step(event, backlog=self._backlog)
+
+    def apply_thresholds(self, *, backlog: bool = False) -> None:
+        """Judge by the thresholds that this commit stores, as a replay of it will."""
+        if self.facts.thresholds != self.health.thresholds:
+            self._step(ThresholdsSet(self.facts.thresholds), backlog=backlog or self._backlog)
+
+    def _step(self, event: Event, *, backlog: bool) -> list[Alert]:
+        home, refit = self.state.ledger.home, self._refit()
+        sentence = refit.sentence if refit else ""
+        context = Context(home.name, home.alert_prefix, self.now, sentence, backlog)
+        (self.health, standing), alerts = step(self.monitor, event, context)
         self.change(standing=standing)
         self.alerts += alerts
         if alerts and isinstance(self.record, MarkRecord):
-            self.record = EventRecord()
+            self.record = EventRecord(alerts[-1].status, alerts[-1].body)
         return alerts
+
+    def _refit(self) -> Refit | None:
+        seq = self.facts.labels
+        if seq is None:
+            return None
+        record = self.record if seq == self.seq else self.state.ledger.read(seq).record
+        return record.refit if isinstance(record, LabelsRecord) else None
+
+    def to_commit(self) -> Commit | None:
+        """Return the commit, with the status that it leaves for the charts and the tags."""
+        self.status, facts = self.monitor.status, self.facts
+        time = self.record.judged.time if isinstance(self.record, BatchRecord) else None
+        self.status_point = status_point(facts.charted, self.status, facts.steps, time)
+        self.change(charted=self.status_point or facts.charted)
+        return super().to_commit()
 
 
 class Change(Generic[T]):

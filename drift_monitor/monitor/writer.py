@@ -8,13 +8,14 @@ from functools import partial
 from typing import Any, TypeVar
 
 from drift_monitor.monitor import publishing
-from drift_monitor.monitor.commits.baselines import FollowAlias
-from drift_monitor.monitor.commits.batches import lookback
+from drift_monitor.monitor.commits.baselines import FOLLOWED, CannotFollow, FollowAlias
+from drift_monitor.monitor.commits.events import Observe
 from drift_monitor.monitor.delivery.outbox import PROMPT_SECONDS, Outbox
 from drift_monitor.monitor.models import Models
 from drift_monitor.monitor.queries import monitor_status
 from drift_monitor.monitor.transaction import Change, Progress, Transaction
-from drift_monitor.policy.events import RemindersDue
+from drift_monitor.policy.events import CaughtUp, RemindersDue, SourceChecked
+from drift_monitor.policy.judging import lookback
 from drift_monitor.report.status import MonitorStatus
 from drift_monitor.storage.ledger.commits import PAGE
 from drift_monitor.storage.ledger.replica import Replica
@@ -50,7 +51,7 @@ class Writer:
     def facts(self, state: State) -> Facts:
         """Return the stored facts, with this writer's own settings in place of the stored ones."""
         facts = replace(state.facts, **self._settings)
-        reach = max(min(facts.window, 2 * PAGE), lookback(facts), publishing.STRIDE)
+        reach = max(min(facts.window, 2 * PAGE), lookback(facts.thresholds), publishing.STRIDE)
         state.ledger.capacity = reach + 10
         return facts
 
@@ -59,13 +60,27 @@ class Writer:
 
     def commit(self, change: Change[T], progress: Progress = NO_PROGRESS) -> T:
         """Commit a change; then start the alerts, and publish unless that is deferred."""
-        with self.replica.lock:
-            if change.reads_rows:
-                self._retry(FollowAlias(self.follow), NO_PROGRESS, fresh=True)
-            result = self._retry(change, progress, fresh=not change.reads_rows)
-            self._settings_stored = True
+        try:
+            with self.replica.lock:
+                if change.reads_rows:
+                    self._follow()
+                result = self._retry(change, progress, fresh=not change.reads_rows)
+                self._settings_stored = True
+        except CannotFollow:
+            if self.replica.has_baseline:
+                self.finish()
+            raise
         self.finish()
         return result
+
+    def _follow(self) -> None:
+        """Keep up with a followed alias. A monitor that cannot is blind, and says so."""
+        try:
+            self._retry(FollowAlias(self.follow), NO_PROGRESS, fresh=True)
+        except CannotFollow as error:
+            if self.replica.has_baseline:
+                self._retry(Observe(SourceChecked(FOLLOWED, str(error))), NO_PROGRESS, fresh=True)
+            raise
 
     def _retry(self, change: Change[T], progress: Progress, *, fresh: bool) -> T:
         attempt = partial(self._attempt, change, progress)
@@ -83,10 +98,12 @@ class Writer:
         if progress.confirm is not None:
             progress.confirm()
         preliminary = isinstance(change, FollowAlias)
-        if self._remind_after and not preliminary:
-            transaction.observe(RemindersDue(self._remind_after))
         if transaction.is_blank and (self._settings_stored or preliminary):
-            return True, result  # Idle workers must not fight over the settings.
+            # Idle workers must not fight over the settings.
+            transaction.facts = replace(state.facts, standing=transaction.facts.standing)
+        transaction.apply_thresholds()
+        remind = None if preliminary else self._remind_after
+        transaction.observe(RemindersDue(remind) if remind else CaughtUp())
         if commit := transaction.to_commit():
             if not state.ledger.append(commit):
                 return False, result
@@ -95,7 +112,7 @@ class Writer:
 
     def _begin(self, state: State) -> Transaction:
         """Start a transaction that records this writer's settings and targets."""
-        transaction = Transaction(state, self.replica, self.models)
+        transaction = Transaction(state, self.replica, self.models, backlog=self.schedule.backlog)
         facts = self.facts(state)
         # A new target is owed what is still open, whoever raised it, and all that follows.
         standing = facts.standing

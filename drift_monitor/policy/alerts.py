@@ -7,9 +7,11 @@ from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-#: The monitor's own topics. A source's trouble has the source's name as its topic.
-BATCHES, LABELS, SILENCE, PROBLEM = "batches", "labels", "silence", "problem"
-MAX_LINE = 400
+#: The topic of the model's incident. Stored alerts and PagerDuty's incidents have it by this name.
+MODEL = "batches"
+#: The topics of what keeps a monitor from seeing. A failing source has its own name as its topic.
+EMPTY, SILENCE, SKIPPED, SKIPPED_LABELS = "empty", "silence", "skipped", "skipped labels"
+MAX_LINE = 600
 
 
 @dataclass(frozen=True)

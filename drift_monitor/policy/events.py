@@ -2,67 +2,69 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
-from drift_monitor.analysis.assessment import Assessment, Finding
-from drift_monitor.analysis.scan.segments import SegmentAssessment
+from drift_monitor.analysis.assessment import Thresholds
+from drift_monitor.analysis.signals import ErrorTally, Signals
+from drift_monitor.policy.series import Moment
 
 
 @dataclass(frozen=True)
-class BatchJudged:
-    """``status`` is the worst of the batch and its segments."""
+class BatchArrived:
+    """``received`` is the time on the clock, and ``moment`` has the rows' own."""
 
     batch_id: str
-    time: float
-    status: str
-    assessment: Assessment
-    segments: list[SegmentAssessment]
+    moment: Moment
+    received: float
+    signals: Signals
+    segments: dict[str, Signals] = field(default_factory=dict)
+
+    def without_learning(self) -> BatchArrived:
+        """Return the batch about as it would be had the projection learnt from no label."""
+        segments = {name: signals.without_learning() for name, signals in self.segments.items()}
+        return replace(self, signals=self.signals.without_learning(), segments=segments)
 
 
 @dataclass(frozen=True)
-class LabelsJudged:
-    batch_id: str | None
-    time: float
-    status: str
-    rows: int
-    training_mse: float
-    realised_mse: float
-    projected_mse: float
-    interval: list[float]
-    findings: list[Finding]
+class LabelsArrived:
+    """Labels of the batch at ``moment``, for which ``foreseen`` was projected at the time.
 
+    That is a multiple of the training MSE, and so is each segment's, beside its tally.
+    """
 
-@dataclass(frozen=True)
-class BatchRetracted:
-    """``latest`` is the batch that is the latest from now on."""
-
-    batch_id: str
-    time: float
-    was_latest: bool
-    latest: BatchJudged | None
-
-
-@dataclass(frozen=True)
-class LabelsRetracted:
-    """``latest`` are the labels that are the latest from now on."""
-
-    labels_id: str
-    latest: LabelsJudged | None
+    moment: Moment
+    errors: ErrorTally
+    foreseen: float
+    segments: dict[str, tuple[ErrorTally, float]] = field(default_factory=dict)
+    #: Whether that batch is known. If not, the labels are taken to be of the latest rows.
+    placed: bool = True
 
 
 @dataclass(frozen=True)
 class BaselineSet:
-    pass
+    """Another fit has taken the model's place."""
+
+
+@dataclass(frozen=True)
+class ThresholdsSet:
+    thresholds: Thresholds
+
+
+#: The events that the model's health follows from, and so those that a retraction replays.
+Observation = BatchArrived | LabelsArrived | BaselineSet | ThresholdsSet
 
 
 @dataclass(frozen=True)
 class InputSkipped:
+    """Some of a source's rows, or with ``labels`` some labels, could not be read."""
+
     message: str
+    labels: bool = False
 
 
 @dataclass(frozen=True)
 class SourceChecked:
-    """``problem`` is None if the source works."""
+    """``problem`` is None if the source works. The followed model is a source too."""
 
     source: str
     problem: str | None
@@ -70,7 +72,10 @@ class SourceChecked:
 
 @dataclass(frozen=True)
 class SilenceChecked:
+    """``place`` says where batches are looked for, if that is known."""
+
     limit: float
+    place: str = ""
 
 
 @dataclass(frozen=True)
@@ -78,14 +83,6 @@ class RemindersDue:
     interval: float
 
 
-Event = (
-    BatchJudged
-    | LabelsJudged
-    | BatchRetracted
-    | LabelsRetracted
-    | BaselineSet
-    | InputSkipped
-    | SourceChecked
-    | SilenceChecked
-    | RemindersDue
-)
+@dataclass(frozen=True)
+class CaughtUp:
+    """Nothing has happened, but what a backlog has held back may now be said."""

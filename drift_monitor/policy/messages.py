@@ -1,94 +1,95 @@
-"""The wording of alerts about batches and labels."""
+"""The wording of a monitor's messages about its model."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from __future__ import annotations
 
-from drift_monitor.analysis.assessment import LEVELS, Assessment, Finding
-from drift_monitor.analysis.scan.segments import SegmentAssessment
-from drift_monitor.policy import alerts
-from drift_monitor.policy.events import BatchJudged, LabelsJudged
+from collections.abc import Sequence
 
-MAX_FINDINGS = 6
-MAX_HEADLINE = 120
+from drift_monitor.display.wording import count, figure, moment
+from drift_monitor.policy.alerts import EMPTY, MODEL, Alert, compose
+from drift_monitor.policy.headline import calm_sentence
+from drift_monitor.policy.health import Health, Incident
+from drift_monitor.policy.problems import ERROR
 
-
-def serious(findings: Iterable[Finding]) -> list[Finding]:
-    """Return the warnings and alerts, worst first."""
-    found = (finding for finding in findings if LEVELS[finding.severity])
-    return sorted(found, key=lambda finding: -LEVELS[finding.severity])
-
-
-def causes_of(findings: Iterable[Finding]) -> list[str]:
-    """Name what would be news. The columns blamed for a rise vary by chance, so they are not."""
-    return sorted(
-        {
-            f"{finding.kind}:{column}"
-            for finding in findings
-            for column in (finding.kind != "projected_error" and finding.columns) or [""]
-        }
-    )
+#: A message spells out this many causes, and as many earlier incidents.
+_MOST_TOLD = 5
+#: A title fits in a notification, or the subject of an email.
+_LONGEST_TITLE = 200
+#: These come and go with the size of one drift, so they are no news during an incident.
+_OF_DEGREE = (ERROR, "extrapolation")
 
 
-def bullets(findings: Sequence[Finding]) -> list[str]:
-    """List findings for a message."""
-    lines = [f"- {finding.message}" for finding in findings[:MAX_FINDINGS]]
-    more = len(findings) - MAX_FINDINGS
-    return [*lines, f"- and {more} more in the report"] if more > 0 else lines
+def _cut(title: str) -> str:
+    return title if len(title) <= _LONGEST_TITLE else f"{title[: _LONGEST_TITLE - 1]}…"
 
 
-def headline(findings: Sequence[Finding]) -> str:
-    """Name the worst two findings and their columns, for a title."""
-    names = (
-        f"{f.kind.replace('_', ' ')} ({', '.join(f.columns[:3])})".removesuffix(" ()")
-        for f in findings[:2]
-    )
-    return ", ".join(names)[:MAX_HEADLINE]
+def _listed(lines: Sequence[str], total: int) -> list[str]:
+    more = total - min(len(lines), _MOST_TOLD)
+    return [*(f"- {line}" for line in lines[:_MOST_TOLD]), f"- and {more:,} more" if more else ""]
 
 
-def _segment_findings(batch: Assessment, parts: list[SegmentAssessment]) -> Iterator[Finding]:
-    """Yield each segment's worst finding that the whole batch does not show as strongly."""
-    shown = {finding.kind: LEVELS[finding.severity] for finding in serious(batch.findings)[::-1]}
-    for part in parts:
-        findings = serious(part.assessment.findings)
-        news = next((f for f in findings if LEVELS[f.severity] > shown.get(f.kind, 0)), None)
-        if news is not None:
-            message = f"Segment {part.segment!r}: {news.message}"
-            yield Finding("segment", news.severity, [str(part.segment)], message)
+def _latest(health: Health) -> str:
+    present = health.present
+    return f"Batch {health.batch_id} ({moment(present.time)}) is the latest." if present else ""
 
 
-def batch_alert(event: BatchJudged, preface: str = "") -> alerts.Alert:
-    """Say what happened in a batch, how much, and in which columns."""
-    batch, parts = event.assessment, event.segments
-    findings = serious([*batch.findings, *_segment_findings(batch, parts)])
-    lines = [
-        preface,
-        f"Batch {event.batch_id} ({alerts.when(event.time)}), {batch.rows:,} rows.",
+def past_sentence(incident: Incident) -> str:
+    """Say when an ended incident was, and what it was at its worst."""
+    period = dict.fromkeys(moment(time) for time in (incident.start, incident.end or 0))
+    peak = f"At its worst, on {moment(incident.peak_time)}, {incident.cause.what}"
+    return f"{' to '.join(period)}. {peak}."
+
+
+def _digest(health: Health, unheard: int) -> list[str]:
+    """List the incidents that came and went within a backlog."""
+    if unheard <= 0:
+        return []
+    lines = [past_sentence(incident) for incident in reversed(health.past[-unheard:])]
+    return [
+        f"Earlier in these batches, {count(unheard, 'incident')} came and went:",
+        *_listed(lines, unheard),
     ]
-    if batch.projected_mse is not None and batch.error_ratio is not None:
-        doubt = (
-            "" if batch.reliable else " The estimate is unreliable: real error may be far higher."
-        )
-        lines.append(
-            f"Projected MSE {batch.projected_mse:.4g}, {batch.error_ratio:.3g} times the "
-            f"training MSE.{doubt}"
-        )
-    if event.status == "ok":
-        lines.append("Only labels can show whether the model's real error is back to normal too.")
-        return alerts.compose(alerts.BATCHES, "ok", "the projection is back to normal", lines)
-    lines += bullets(findings)
-    what = "no usable rows" if batch.status == "no_data" else headline(findings)
-    return alerts.compose(alerts.BATCHES, event.status, what, lines, causes_of(findings))
 
 
-def labels_alert(labels: LabelsJudged, preface: str = "") -> alerts.Alert:
-    """Say how the realised error compares with the projection."""
-    whose = f" of batch {labels.batch_id}" if labels.batch_id else ""
+def incident_alert(health: Health, refit: str, preface: str, unheard: int) -> Alert:
+    """Say what is wrong now. ``refit`` says whether a refit would help, if that is known."""
+    assert health.incident is not None
+    lead, *others = health.causes
+    title = f"since {moment(lead.since)}, {lead.what}"
+    lines = [preface, lead.sentence, lead.advice, refit]
+    lines += _listed([f"{cause.sentence} {cause.advice}" for cause in others], len(others))
+    lines += [*_digest(health, unheard), _latest(health)]
+    grave = (cause for cause in health.causes if cause.level == "alert")
+    keys = [cause.key for cause in grave if cause.kind not in _OF_DEGREE]
+    return compose(MODEL, health.incident.level, _cut(title), lines, dict.fromkeys(keys))
+
+
+def ending_alert(health: Health, retracted: str, unheard: int) -> Alert:
+    """Say why there is no incident any more. ``retracted`` says what was taken back, if any."""
+    ended = health.past[-1] if health.past and not retracted else None
+    now = (
+        calm_sentence(health.whole, health.thresholds, health.present.time)
+        if health.present
+        else ""
+    )
+    if ended is None:
+        what, lines = "what raised the alert no longer counts", [retracted, now]
+    elif ended.replaced:
+        what = "the model was replaced"
+        lines = [
+            "The alert was about the previous baseline.",
+            now or "The new one has no batch yet.",
+        ]
+    else:
+        what = f"the incident that began on {moment(ended.start)} is over"
+        if ended.peak >= health.thresholds.warning:
+            what += f", after a peak of {figure(ended.peak)} times the training MSE"
+        lines = [now, "" if unheard else f"It lasted from {past_sentence(ended)}"]
+    return compose(MODEL, "ok", what, [*lines, *_digest(health, unheard), _latest(health)])
+
+
+def empty_alert(health: Health) -> Alert:
     lines = [
-        preface,
-        f"On {labels.rows:,} labelled rows{whose}, the realised MSE is {labels.realised_mse:.4g}. "
-        f"The projection was {labels.projected_mse:.4g}, and the training MSE is "
-        f"{labels.training_mse:.4g}.",
+        f"Batch {health.batch_id} has no rows, so the model is not being watched. Check the job "
+        "that produces the data."
     ]
-    findings = serious(labels.findings)
-    what = headline(findings) or "labels no longer show harm"
-    lines += bullets(findings)
-    return alerts.compose(alerts.LABELS, labels.status, what, lines, causes_of(findings))
+    return compose(EMPTY, "no_data", "the latest batch is empty", lines)

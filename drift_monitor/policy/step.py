@@ -1,160 +1,269 @@
-"""The one step from an event to a monitor's next standing, and to the messages that it sends.
+"""The one step from an event to a monitor's next state, and to the messages that it sends.
 
-Each topic (batches, labels, silence, a source) has at most one open alert and recovers alone:
-a batch that looks fine says nothing about what the labels showed.
+The state has two parts. `Health` follows from the batches and labels that count. `Standing` is
+what keeps the monitor from seeing, and what people have been told. A message is sent whenever the
+two no longer agree, so a backlog, a retraction or a crash can lose none.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import NamedTuple
 
 from drift_monitor.analysis.assessment import LEVELS
-from drift_monitor.policy import events
-from drift_monitor.policy.alerts import BATCHES, LABELS, PROBLEM, SILENCE, Alert, compose, when
-from drift_monitor.policy.messages import batch_alert, labels_alert
+from drift_monitor.policy import events, messages
+from drift_monitor.policy.alerts import (
+    EMPTY,
+    MODEL,
+    SILENCE,
+    SKIPPED,
+    SKIPPED_LABELS,
+    Alert,
+    compose,
+    when,
+)
+from drift_monitor.policy.headline import calm_sentence
+from drift_monitor.policy.health import Health, observe
 
+#: An open alert is sent again when the error has grown this many times since it was last sent.
+_FAR_WORSE = 10
 #: How many past causes an open alert remembers. Segments can bring new ones for ever.
-MAX_CAUSES = 500
-REMINDER = "Reminder: "
+_MOST_CAUSES = 500
+_REMINDER = "Reminder: "
+#: The topic of alerts that labels raised, which format 1 kept apart from the model's incident.
+_LABELS = "labels"
 
 
 @dataclass(frozen=True)
 class Standing:
-    """Each topic's open alert and the time of its latest bad rows, and how many alerts went out."""
+    """Each topic's open alert as it was last sent, and how many alerts have gone out."""
 
     open_alerts: dict[str, Alert] = field(default_factory=dict)
-    bad_times: dict[str, float] = field(default_factory=dict)
     alerts: int = 0
     #: When the latest batch, or else the first baseline, was recorded.
     last_arrival: float = 0.0
+    #: How many incidents people know of, and the largest error that they were told of the open one.
+    #: The first is None until this format has written, as people know what an older one found.
+    incidents_told: int | None = None
+    size_told: float | None = None
+
+
+class MonitorState(NamedTuple):
+    health: Health
+    standing: Standing
+
+    @property
+    def troubles(self) -> list[Alert]:
+        """What keeps the monitor from seeing."""
+        alerts = self.standing.open_alerts
+        found = [alert for topic, alert in alerts.items() if topic not in (MODEL, EMPTY, _LABELS)]
+        return [*found, messages.empty_alert(self.health)] if self.health.empty else found
+
+    @property
+    def status(self) -> str:
+        """The worst of the incident and of what the monitor cannot see."""
+        health = self.health
+        unseen = health.present is None and health.incident is None
+        statuses = [health.incident.level if health.incident else "ok"]
+        statuses += [*(alert.status for alert in self.troubles), *["no_data"] * unseen]
+        return max(statuses, key=LEVELS.__getitem__)
+
+    def open_alerts(self) -> list[Alert]:
+        """Return the alerts that stand, the model's with its present level and wording."""
+        told = self.standing.open_alerts.get(MODEL)
+        if self.health.incident is None:
+            return self.troubles
+        now = messages.incident_alert(self.health, "", "", 0)
+        if told is not None:
+            now = replace(now, id=told.id, number=told.number, time=told.time)
+        return [now, *self.troubles]
+
+    def sentences(self) -> list[tuple[str, str]]:
+        """Say all that the status rests on, worst first, each with its own status."""
+        health = self.health
+        found = [(cause.level, f"{cause.sentence} {cause.advice}") for cause in health.causes]
+        found += [(alert.status, alert.body.partition("\n")[0]) for alert in self.troubles]
+        if health.present is None and not health.causes:
+            found.append(("no_data", "No batch has been counted since the baseline was set."))
+        elif health.present and not found:
+            return [("ok", calm_sentence(health.whole, health.thresholds, health.present.time))]
+        return sorted(found, key=lambda pair: -LEVELS[pair[0]])
+
+
+@dataclass(frozen=True)
+class Retracted:
+    """``what`` no longer counts. ``others`` is all else since the health was ``before``."""
+
+    what: str
+    before: Health
+    others: Sequence[events.Observation]
+
+
+Event = (
+    events.Observation
+    | Retracted
+    | events.InputSkipped
+    | events.SourceChecked
+    | events.SilenceChecked
+    | events.RemindersDue
+    | events.CaughtUp
+)
 
 
 @dataclass(frozen=True)
 class Context:
-    """What a step may know of the world. An alert's id starts with ``prefix``."""
+    """What a step may know of the world.
+
+    An alert's id starts with ``prefix``, and ``refit`` says whether a refit would help. In a
+    ``backlog``, messages about the model wait for the first step after it.
+    """
 
     name: str
     prefix: str
     now: float
-    min_rows: float
+    refit: str = ""
+    backlog: bool = False
 
 
-def worst_status(*statuses: str) -> str:
-    """Return the worst of some statuses, and the first of equally bad ones."""
-    return max(statuses, key=LEVELS.__getitem__, default="ok")
+def step(state: MonitorState, event: Event, context: Context) -> tuple[MonitorState, list[Alert]]:
+    """Return the state after an event, and the messages that it calls for."""
+    health, retracted = state.health, ""
+    if isinstance(event, Retracted):
+        health = reduce(observe, event.others, event.before)
+        retracted = f"{event.what} was retracted."
+    elif isinstance(event, events.Observation):
+        health = observe(health, event)
+    outbox = _Messages(MonitorState(health, state.standing), context)
+    outbox.follow_troubles(event)
+    if not context.backlog:
+        outbox.follow_health(retracted)
+    if isinstance(event, events.RemindersDue):
+        outbox.remind(event.interval)
+    return outbox.state, outbox.sent
 
 
-def status_of(standing: Standing, latest_batch: str) -> str:
-    """Return a monitor's status, given that of its latest batch."""
-    return worst_status(latest_batch, *(alert.status for alert in standing.open_alerts.values()))
+class _Messages:
+    """A state while one event's messages are added to it."""
 
+    def __init__(self, state: MonitorState, context: Context) -> None:
+        self.state, self._context = state, context
+        self.sent: list[Alert] = []
 
-def step(standing: Standing, event: events.Event, context: Context) -> tuple[Standing, list[Alert]]:
-    """Return the standing after an event, and the messages that it calls for."""
-    out = _Step(standing, context)
-    match event:
-        case events.BatchJudged():
-            out.change(last_arrival=context.now)
-            arrived = [f"Batch {event.batch_id} has arrived."]
-            out.update(compose(SILENCE, "ok", "data is arriving again", arrived))
-            out.update(batch_alert(event), event.time)
-        case events.LabelsJudged() if event.status != "ok" or event.rows >= context.min_rows:
-            # A handful of labels that contradict nothing are no evidence that the drift is over.
-            out.update(labels_alert(event), event.time)
-        case events.BatchRetracted() if event.was_latest or (
-            event.time == standing.bad_times.get(BATCHES)
-        ):
-            preface, latest = f"Batch {event.batch_id} was retracted.", event.latest
-            out.change(bad_times=standing.bad_times | {BATCHES: 0})
-            if latest is None:
-                out.update(compose(BATCHES, "ok", "the batch was retracted", [preface]))
-            else:
-                out.update(batch_alert(latest, preface), latest.time)
-        case events.LabelsRetracted():
-            preface = f"Labels {event.labels_id} were retracted."
-            out.change(bad_times=standing.bad_times | {LABELS: 0})
-            if event.latest is None:
-                out.update(compose(LABELS, "ok", "the labels were retracted", [preface]))
-            else:
-                out.update(labels_alert(event.latest, preface))
-        case events.BaselineSet():
-            out.change(last_arrival=standing.last_arrival or context.now, bad_times={})
-            lines = ["The labels that raised the alert were about the previous baseline."]
-            out.update(compose(LABELS, "ok", "a new baseline was set", lines))
-        case events.InputSkipped():
-            out.announce(compose(PROBLEM, "warning", "input was skipped", [event.message]))
-        case events.SourceChecked(source, None):
-            out.update(
-                compose(source, "ok", f"{source} is working again", ["The problem is over."])
-            )
-        case events.SourceChecked(source, str(problem)):
-            out.update(compose(source, "alert", f"{source} is failing", [problem]))
-        case events.SilenceChecked() if context.now - standing.last_arrival >= event.limit:
-            lines = [
-                f"No batch has arrived since {when(standing.last_arrival)}, so the model is not "
-                "being watched. Check the job that produces the data, and the source's path or "
-                "query."
-            ]
-            out.update(compose(SILENCE, "alert", "no data", lines))
-        case events.RemindersDue():
-            out.remind(event.interval)
-    return out.standing, out.messages
+    @property
+    def _open(self) -> dict[str, Alert]:
+        return self.state.standing.open_alerts
 
+    def _change(self, standing: Standing) -> None:
+        self.state = MonitorState(self.state.health, standing)
 
-class _Step:
-    """A standing while one event changes it."""
+    def follow_troubles(self, event: Event) -> None:
+        standing, now = self.state.standing, self._context.now
+        match event:
+            case events.BatchArrived():
+                self._change(replace(standing, last_arrival=now))
+                lines = [f"Batch {event.batch_id} has been counted."]
+                self._close(compose(SILENCE, "ok", "data is arriving again", lines))
+                self._close(compose(SKIPPED, "ok", "later input has been read", lines))
+            case events.LabelsArrived():
+                lines = ["Labels have been counted."]
+                self._close(compose(SKIPPED_LABELS, "ok", "later labels have been read", lines))
+            case events.BaselineSet():
+                self._change(replace(standing, last_arrival=standing.last_arrival or now))
+            case events.InputSkipped(message, labels):
+                topic = SKIPPED_LABELS if labels else SKIPPED
+                self._raise(compose(topic, "warning", "input was skipped", message.split("\n")))
+            case events.SourceChecked(source, None):
+                lines = ["The problem is over."]
+                self._close(compose(source, "ok", f"{source} is working again", lines))
+            case events.SourceChecked(source, str(problem)) if source not in self._open:
+                lines = [f"Since {when(now)}, the monitor cannot see its {source}: {problem}"]
+                self._raise(compose(source, "alert", f"{source} is failing", lines))
+            case events.SilenceChecked(limit, place) if SILENCE not in self._open:
+                if now - standing.last_arrival >= limit:
+                    lines = [
+                        f"No batch has arrived since {when(standing.last_arrival)}, so the model "
+                        "is not being watched. Check the job that produces the data, and "
+                        f"{place or 'the source'}."
+                    ]
+                    self._raise(compose(SILENCE, "alert", "no data", lines))
 
-    def __init__(self, standing: Standing, context: Context) -> None:
-        self.standing, self._context = standing, context
-        self.messages: list[Alert] = []
-
-    def change(self, **fields: object) -> None:
-        self.standing = replace(self.standing, **fields)  # type: ignore[arg-type]
-
-    def announce(self, alert: Alert) -> Alert:
-        level = {"ok": "RECOVERED", "warning": "WARNING"}.get(alert.status, "ALERT")
-        return self._send(replace(alert, title=f"[{level}] {self._context.name}: {alert.title}"))
-
-    def _send(self, alert: Alert) -> Alert:
-        number, context = self.standing.alerts, self._context
-        alert = replace(alert, id=f"{context.prefix}-{number + 1}", number=number, time=context.now)
-        self.change(alerts=number + 1)
-        self.messages.append(alert)
-        return alert
-
-    def update(self, alert: Alert, data_time: float | None = None) -> None:
-        """Announce a topic's situation if its status has changed or it has a new cause.
-
-        ``data_time`` is the event time of the rows judged. Rows older than the latest bad ones,
-        as in a backfill, can add to an open alert but cannot lower or end it.
-        """
-        topic, before = alert.topic, self.standing
-        old = before.open_alerts.get(topic)
-        late = data_time is not None and old and data_time < before.bad_times.get(topic, 0)
-        if late and old and LEVELS[alert.status] < LEVELS[old.status]:
-            return
-        if alert.status == "ok":
-            if old is not None:
-                others = {name: a for name, a in before.open_alerts.items() if name != topic}
-                still = "".join(f"\nStill open: {other.title}" for other in others.values())
-                self.announce(replace(alert, body=alert.body + still))
-                self.change(open_alerts=others)
-            return
-        if data_time is not None and not late:
-            # A date in the future is a mistake, and must not block the recovery until then.
-            self.change(bad_times=before.bad_times | {topic: min(data_time, self._context.now)})
-        known = old.causes if old else []
-        if old and old.status == alert.status and set(known).issuperset(alert.causes):
-            return
-        # Causes add up until the recovery, so that one that comes and goes is announced once.
-        past = [cause for cause in known if cause not in alert.causes]
-        alert = self.announce(replace(alert, causes=past[-MAX_CAUSES:] + alert.causes))
-        self.change(open_alerts=before.open_alerts | {topic: alert})
+    def follow_health(self, retracted: str) -> None:
+        """Tell people whatever they do not know of the model's health."""
+        health, standing = self.state
+        told, size = self._open.get(MODEL), standing.size_told
+        known = health.incidents if standing.incidents_told is None else standing.incidents_told
+        # After a retraction, the past has only been corrected.
+        if health.incidents < known and not retracted:  # One within a backlog.
+            retracted = "Some rows were retracted."
+        new = 0 if retracted else health.incidents - known
+        if health.incident is not None:
+            alert = messages.incident_alert(health, self._context.refit, retracted, new - 1)
+            now = max(cause.size for cause in health.causes)
+            size = now if size is None else size
+            if told is None or new > 0 or _is_news(alert, told) or now >= _FAR_WORSE * max(size, 1):
+                # Causes add up until the end, so that one that comes and goes is announced once.
+                past = (
+                    [c for c in told.causes if c not in alert.causes] if told and new <= 0 else []
+                )
+                self._raise(replace(alert, causes=past[-_MOST_CAUSES:] + alert.causes))
+                size = max(now, size) if told and new <= 0 else now
+        elif told is not None or new > 0:
+            self._send_ending(messages.ending_alert(health, retracted, new))
+            size = None
+        self._close(compose(_LABELS, "ok", "labels no longer have an alert of their own", []))
+        if not health.empty:
+            self._close(compose(EMPTY, "ok", "the latest batch is no longer empty", [retracted]))
+        elif EMPTY not in self._open:
+            self._raise(messages.empty_alert(health))
+        self._change(replace(self.state.standing, incidents_told=health.incidents, size_told=size))
 
     def remind(self, seconds: float) -> None:
-        """Repeat each open alert that was last announced at least ``seconds`` ago."""
-        for topic, alert in self.standing.open_alerts.items():
-            if self._context.now - alert.time >= seconds:
-                title = REMINDER + alert.title.removeprefix(REMINDER)
-                again = self._send(replace(alert, title=title))
-                self.change(open_alerts=self.standing.open_alerts | {topic: again})
+        """Repeat each open alert that was last sent at least ``seconds`` ago, as it stands now."""
+        health, context = self.state.health, self._context
+        for topic, alert in self._open.items():
+            if context.now - alert.time < seconds or (topic == MODEL and context.backlog):
+                continue
+            if topic == MODEL:
+                fresh = messages.incident_alert(health, context.refit, "", 0)
+                alert = self._titled(replace(fresh, causes=alert.causes))
+            self._keep(replace(alert, title=_REMINDER + alert.title.removeprefix(_REMINDER)))
+
+    def _titled(self, alert: Alert) -> Alert:
+        level = "WARNING" if alert.status == "warning" else "ALERT"
+        if alert.status == "ok":
+            # "Recovered" is a claim about the monitor, and not about one of its topics.
+            level = "RECOVERED" if self.state.status == "ok" else "CLOSED"
+        return replace(alert, title=f"[{level}] {self._context.name}: {alert.title}")
+
+    def _raise(self, alert: Alert) -> None:
+        self._keep(self._titled(alert))
+
+    def _keep(self, alert: Alert) -> None:
+        sent = self._send(alert)
+        self._change(replace(self.state.standing, open_alerts=self._open | {alert.topic: sent}))
+
+    def _close(self, alert: Alert) -> None:
+        if alert.topic in self._open:
+            self._send_ending(alert)
+
+    def _send_ending(self, alert: Alert) -> None:
+        others = {topic: one for topic, one in self._open.items() if topic != alert.topic}
+        self._change(replace(self.state.standing, open_alerts=others))
+        worst = self.state.sentences()[:1] if self.state.status != "ok" else []
+        still = compose("", "", "", [f"Still open: {sentence}" for _, sentence in worst]).body
+        self._send(self._titled(replace(alert, body="\n".join(filter(None, [alert.body, still])))))
+
+    def _send(self, alert: Alert) -> Alert:
+        number, context = self.state.standing.alerts, self._context
+        alert = replace(alert, id=f"{context.prefix}-{number + 1}", number=number, time=context.now)
+        self._change(replace(self.state.standing, alerts=number + 1))
+        self.sent.append(alert)
+        return alert
+
+
+def _is_news(alert: Alert, told: Alert) -> bool:
+    return LEVELS[alert.status] > LEVELS[told.status] or not set(told.causes).issuperset(
+        alert.causes
+    )

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields, is_dataclass, replace
 from typing import Any, NamedTuple, cast
 
-from drift_monitor.analysis.assessment import Assessment, Finding, Status, Thresholds, side_by_side
+from drift_monitor.analysis.assessment import Assessment, Finding, Status, side_by_side
 from drift_monitor.analysis.review import Comparison
 from drift_monitor.analysis.scan.segments import SegmentAssessment, SegmentedAssessment
 from drift_monitor.core.metrics.estimate import Estimate
@@ -13,6 +13,8 @@ from drift_monitor.core.metrics.mse import MSE
 from drift_monitor.display.card import Card
 from drift_monitor.display.displayed import Displayed
 from drift_monitor.display.wording import printable
+from drift_monitor.policy.alerts import MAX_LINE
+from drift_monitor.policy.step import MonitorState
 
 _DUPLICATE = "Duplicate: nothing changed."
 
@@ -46,9 +48,26 @@ def batch_card(named: list[Scope], segments: list[SegmentAssessment]) -> Card:
 def _plain(value: Any) -> Any:
     if isinstance(value, list):
         return [_plain(item) for item in value]
-    if isinstance(value, Thresholds | Finding):
-        return asdict(value)
-    return value.to_dict() if hasattr(value, "to_dict") else value
+    if hasattr(value, "to_dict"):
+        return value.to_dict()
+    return asdict(value) if is_dataclass(value) and not isinstance(value, type) else value
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A monitor's status, and the sentence that says why."""
+
+    status: str
+    headline: str
+
+    @classmethod
+    def of(cls, state: MonitorState) -> Verdict:
+        return cls(state.status, state.sentences()[0][1])
+
+    def beside(self, card: Card) -> Card:
+        """Add this to the card of some rows, which alone do not decide it."""
+        told = self.status if self.status == "ok" else f"{self.status}. {self.headline}"
+        return replace(card, facts=[*card.facts, ("Monitor", printable(told, MAX_LINE))])
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,6 +84,7 @@ class IngestResult(MonitorResult):
     """A batch as it was judged, with the window and the total as they are now.
 
     ``status`` is the worst of the batch and its segments, and ``step`` its place on the charts.
+    ``monitor`` is how the monitor stands now, on all its evidence.
     """
 
     batch_id: str
@@ -76,12 +96,14 @@ class IngestResult(MonitorResult):
     window: Assessment | None
     total: Assessment | None
     segments: list[SegmentAssessment]
+    monitor: Verdict
 
     def card(self) -> Card:
         """Return the batch's card, with the window and the total below it."""
         card = batch_card(scopes(self.batch, self.window, self.total, "Window"), self.segments)
         preface = [_DUPLICATE] if self.duplicate else []
-        return replace(card, title=self.batch_id, sentences=preface + card.sentences)
+        card = replace(card, title=self.batch_id, sentences=preface + card.sentences)
+        return self.monitor.beside(card)
 
 
 @dataclass(frozen=True, repr=False)
@@ -98,6 +120,30 @@ class LabelResult(MonitorResult):
     projected_mse: float
     interval: list[float]
     findings: list[Finding]
+    monitor: Verdict
+
+    @classmethod
+    def of(
+        cls,
+        found: Comparison,
+        labels_id: str,
+        batch_id: str | None,
+        duplicate: bool,
+        monitor: Verdict,
+    ) -> LabelResult:
+        return cls(
+            labels_id=labels_id,
+            batch_id=batch_id,
+            duplicate=duplicate,
+            status=found.status,
+            rows=found.rows,
+            training_mse=found.training_mse,
+            realised_mse=found.realised_mse,
+            projected_mse=found.projected_mse,
+            interval=found.interval,
+            findings=found.findings,
+            monitor=monitor,
+        )
 
     @property
     def comparison(self) -> Comparison:
@@ -109,9 +155,10 @@ class LabelResult(MonitorResult):
     def card(self) -> Card:
         """Return the comparison's card, with the names of the labels and of their batch."""
         card = self.comparison.card()
-        return replace(
+        card = replace(
             card,
             title=f"Labels for {self.batch_id}" if self.batch_id else card.title,
             sentences=([_DUPLICATE] if self.duplicate else []) + card.sentences,
             facts=[*card.facts, ("Id", printable(self.labels_id))],
         )
+        return self.monitor.beside(card)

@@ -3,35 +3,61 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any
 
-from drift_monitor.analysis.assessment import LEVELS, Assessment, Thresholds, verdict_sentence
-from drift_monitor.analysis.review import labels_sentence, realised_text
-from drift_monitor.analysis.scan.segments import SegmentAssessment, SegmentedAssessment
+from drift_monitor.analysis.assessment import Assessment, Thresholds
+from drift_monitor.analysis.refit.result import Refit
+from drift_monitor.analysis.review import realised_text
+from drift_monitor.analysis.scan.segments import SegmentAssessment
 from drift_monitor.display.card import Card
 from drift_monitor.display.sections import ROWS_SHOWN
-from drift_monitor.display.wording import count, minute, printable
-from drift_monitor.policy.alerts import BATCHES, LABELS, Alert
+from drift_monitor.display.wording import count, minute, printable, times
+from drift_monitor.policy.alerts import MAX_LINE, Alert
+from drift_monitor.policy.step import MonitorState
+from drift_monitor.report.incidents import CauseReport, IncidentReport
 from drift_monitor.report.results import LabelResult, MonitorResult, Scope, batch_card, scopes
 
 
-class Notice(NamedTuple):
-    """One verdict about a monitor, and what it rests on."""
+@dataclass(frozen=True)
+class Notice:
+    """One thing that a status rests on."""
 
     status: str
-    source: str
     sentence: str
+
+
+def status_fields(state: MonitorState) -> dict[str, Any]:
+    """Return the fields of a `MonitorStatus` that the policy's state decides."""
+    health = state.health
+    notices = [Notice(status, printable(text, MAX_LINE)) for status, text in state.sentences()]
+    return {
+        "status": state.status,
+        "headline": notices[0].sentence,
+        "notices": notices,
+        "causes": [CauseReport.of(cause) for cause in health.causes],
+        "incident": health.incident and IncidentReport.of(health.incident),
+        "past_incidents": [IncidentReport.of(incident) for incident in health.past],
+        "open_alerts": state.open_alerts(),
+        "alerts": state.standing.alerts,
+    }
 
 
 @dataclass(frozen=True, repr=False)
 class MonitorStatus(MonitorResult):
     """A monitor now. Counts and assessments cover the time since the baseline was set.
 
-    ``status`` is the worst of the latest batch and the open alerts; ``alerts`` counts all ever.
+    ``status`` is the worst of ``notices``, of which ``headline`` is the first. ``batch`` is the
+    latest by the rows' own time, and ``alerts`` counts all messages ever.
     """
 
     name: str
     status: str
+    headline: str
+    notices: list[Notice]
+    causes: list[CauseReport]
+    incident: IncidentReport | None
+    past_incidents: list[IncidentReport]
+    refit: Refit | None
     batches: int
     rows: int
     batch_id: str | None
@@ -54,27 +80,6 @@ class MonitorStatus(MonitorResult):
         window = f"Last {count(self.window_size, 'batch')}"
         return scopes(self.batch, self.window, self.total, window) if self.batch else []
 
-    def notices(self) -> list[Notice]:
-        """List what stands, worst first. A calm batch hides no other open alert."""
-        found = [
-            Notice("info", "No batch yet", "Nothing has been ingested since the baseline was set.")
-        ]
-        if batch := self.batch:
-            found = [Notice(batch.status, "Latest batch", verdict_sentence(batch))]
-            if part := SegmentedAssessment(batch, self.segments).hidden_segment:
-                worse = part.assessment
-                found.append(Notice(worse.status, part.title, verdict_sentence(worse)))
-        shown = {BATCHES: max(LEVELS[notice.status] for notice in found)}
-        if (labels := self.labels) and LEVELS[labels.status]:
-            found.append(Notice(labels.status, "Latest labels", labels_sentence(labels.comparison)))
-            shown[LABELS] = LEVELS[labels.status]
-        found += [
-            Notice(alert.status, "Still open", printable(alert.body.partition("\n")[0]))
-            for alert in self.open_alerts[:ROWS_SHOWN]
-            if LEVELS[alert.status] > shown.get(alert.topic, 0)
-        ]
-        return sorted(found, key=lambda notice: -LEVELS[notice.status])
-
     def card(self) -> Card:
         """Return the notices and the totals, above the latest batch's figures."""
         card = batch_card(self.scopes(), self.segments) if self.batch else Card("")
@@ -82,7 +87,8 @@ class MonitorStatus(MonitorResult):
         about = [
             ("Since the baseline", f"{count(self.batches, 'batch')}, {count(self.rows)}"),
             ("Model", self.model_version),
-            ("Latest labels", labels and f"MSE {realised_text(labels.comparison)}"),
+            ("Latest labels", labels and _labels_text(labels)),
+            ("Refit", self.refit and self.refit.sentence),
             ("Latest batch", self.batch_id),
             ("Time", self.timestamp and f"{minute(self.timestamp)} UTC"),
         ]
@@ -90,7 +96,13 @@ class MonitorStatus(MonitorResult):
             card,
             title=self.name,
             status=self.status,
-            sentences=[f"{notice.source}: {notice.sentence}" for notice in self.notices()],
-            facts=[(name, printable(value)) for name, value in about if value] + card.facts,
+            sentences=[notice.sentence for notice in self.notices[:ROWS_SHOWN]],
+            facts=[(name, printable(value, MAX_LINE)) for name, value in about if value]
+            + card.facts,
             names=card.names + (labels.card().names if labels else []),
         )
+
+
+def _labels_text(labels: LabelResult) -> str:
+    foreseen = times(labels.projected_mse / labels.training_mse)
+    return f"MSE {realised_text(labels.comparison)}, projected at the time {foreseen}"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -61,7 +60,8 @@ class Feed:
             result = self.intake.ingest(
                 table,
                 progress,
-                timestamp=timestamp or (arrived and min(arrived, time.time())) or None,
+                timestamp=timestamp,
+                arrived=arrived,
                 origin=origin,
                 fingerprint=fingerprint,
             )
@@ -77,7 +77,7 @@ class Feed:
         if self._reported >= _MAX_REPORTS:
             self._held_back[key] = message
             self.on_skip(message)
-        elif self.intake.report_problem(key, message):
+        elif self.intake.report_problem(key, message, labels=self.labels):
             self._reported += 1
             self.on_skip(message)
 
@@ -86,6 +86,7 @@ class Feed:
         keys, messages = list(self._held_back), list(self._held_back.values())
         if keys:
             others = f"\n{len(keys) - 1:,} more files were skipped. The log names each."
-            self.intake.report_problem(keys[0], messages[0] + (others if keys[1:] else ""))
+            message = messages[0] + (others if keys[1:] else "")
+            self.intake.report_problem(keys[0], message, labels=self.labels)
         if keys or self._seen:
             self.intake.mark(Progress([*keys, *self._seen]))

@@ -30,6 +30,11 @@ class Source(ABC, Generic[S]):
     def read(self, feed: Feed) -> None:
         """Record what is new. Raise `StalePosition` if another worker got there first."""
 
+    @property
+    def place(self) -> str:
+        """Where it looks for rows, for a message that says that none have come."""
+        return "the source's settings"
+
     @abstractmethod
     def describe(self, columns: list[str]) -> str:
         """Reach the source, check that it has `columns`, and say what it holds."""

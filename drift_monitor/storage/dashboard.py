@@ -17,6 +17,8 @@ from drift_monitor.storage.tracking.store import LOCAL_UI, Store
 #: Charted errors stop at this many times the training MSE, and an unbounded one is drawn there:
 #: MLflow draws infinity as a gap, so the worst batch would look like a missing one.
 CEILING = 1000.0
+#: MLflow tells times apart by this much.
+MILLISECOND = 0.001
 STATUS_TAG = "drift_monitor.status"
 REPORT = "report.html"
 CHARTS_PAGE, REPORT_PAGE = "model-metrics", f"artifacts/{REPORT}"
@@ -67,13 +69,23 @@ def batch_metrics(batch: Assessment, window: Assessment, total: Assessment) -> d
     }
 
 
-def status_metrics(status: str, alert_count: int, baselines: int) -> dict[str, float]:
-    """Return the verdict's points. Charts sample 320 steps, so only a count shows every alert."""
-    return {
-        "alerts/status": LEVELS[status],
-        "alerts/count": alert_count,
-        "history/baseline": baselines,
-    }
+def count_metrics(alerting_batches: int, baselines: int) -> dict[str, float]:
+    """Return the counts' points. Charts sample 320 steps, so only a count shows every alert."""
+    return {"alerts/count": alerting_batches, "history/baseline": baselines}
+
+
+def status_point(last: Points | None, status: str, step: int, time: float | None) -> Points | None:
+    """Return the next point of the status chart, unless the last one still holds.
+
+    ``time`` is that of a new batch. Between batches the status changes within a step, and MLflow
+    takes the latest time of the last step as the current value.
+    """
+    values = {"alerts/status": float(LEVELS[status])}
+    if time is not None:
+        return Points(step, time, values)
+    if last is None or last.values == values:
+        return None
+    return Points(step, last.time + MILLISECOND, values)
 
 
 def publish_metrics(home: Home, points: Iterable[Points], status: str) -> None:

@@ -10,9 +10,12 @@ from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
 from drift_monitor.analysis.assessment import Thresholds
+from drift_monitor.analysis.refit.result import Refit
+from drift_monitor.analysis.review import Comparison
 from drift_monitor.analysis.scan.summary import Summary
+from drift_monitor.analysis.signals import Symptom
 from drift_monitor.policy.alerts import Alert
-from drift_monitor.policy.events import BatchJudged, LabelsJudged
+from drift_monitor.policy.judging import JudgedBatch, JudgedLabels
 from drift_monitor.policy.step import Standing
 
 
@@ -47,7 +50,7 @@ class BatchRecord:
     """
 
     kind: ClassVar[str] = "batch"
-    judged: BatchJudged
+    judged: JudgedBatch
     content: str
     origin: str | None
     model_version: str | None
@@ -62,16 +65,26 @@ class BatchRecord:
 
 @dataclass(frozen=True)
 class LabelsRecord:
-    """Late labels. The payload is the noise model after them, built on commit ``previous``."""
+    """Late labels. If they taught the noise model, it is the payload, built on commit ``previous``.
+
+    ``so_far`` is all the deliveries for their batch together, of which ``earlier`` is the last.
+    """
 
     kind: ClassVar[str] = "labels"
     name: str
-    judged: LabelsJudged
+    judged: JudgedLabels
     content: str
     origin: str | None
     previous: int | None
     points: Points
     message: str | None
+    #: Whether they are about the baseline of the time, and so count towards the status.
+    current: bool
+    earlier: int | None
+    so_far: Comparison
+    #: If they taught: whether a refit would help, and the sums from which that follows.
+    refit: Refit | None
+    refit_history: bytes
 
 
 @dataclass(frozen=True)
@@ -83,6 +96,13 @@ class RetractionRecord:
     batch_id: str | None
     labels_id: str | None
     points: Points
+    #: Whether that commit counted towards the status, and the labels that go with a batch.
+    counted: bool
+    labels: list[int]
+    #: The first labels that the noise model has unlearnt.
+    unlearnt: int | None
+    #: The symptoms that later batches have without it, where those differ.
+    symptoms: dict[int, tuple[Symptom, ...]]
 
 
 @dataclass(frozen=True)
@@ -127,8 +147,12 @@ class Facts:
     baselines: int = 0
     follow: str | None = None
     model_version: str | None = None
-    #: The latest labels' commit, whose payload is the current noise model.
+    #: The labels' commit whose payload is the current noise model.
     labels: int | None = None
+    #: The commit of the labels of the latest labelled batch, by the rows' own time.
+    shown_labels: int | None = None
+    #: The last point of the status chart.
+    charted: Points | None = None
     #: Batches ever recorded, and those of them that alerted.
     steps: int = 0
     alerting_batches: int = 0
@@ -154,6 +178,9 @@ class Commit:
     keys: list[int]
     forgotten: list[int]
     moves: dict[int, Move]
+    #: The monitor's status after this commit, and the point that it adds to that chart, if any.
+    status: str | None
+    status_point: Points | None
 
     @property
     def kind(self) -> str:

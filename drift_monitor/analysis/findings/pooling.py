@@ -30,7 +30,11 @@ def signals(evidence: Evidence) -> Signals:
         return Signals(evidence.summary.rows, symptoms=symptoms)
     blamed = [cause for cause in evidence.once(causes) if cause.rise and cause.column != LABELS]
     blame = {c.column: finite(c.rise / evidence.mse * evidence.rows) for c in blamed[:_MOST_BLAMED]}
-    return Signals(evidence.summary.rows, _errors(evidence), blame, symptoms, wild_rows(evidence))
+    errors = evidence.summary.sums.errors
+    learnt = errors.from_labels if errors else 0.0
+    return Signals(
+        evidence.summary.rows, _errors(evidence), blame, symptoms, wild_rows(evidence), learnt
+    )
 
 
 def _errors(evidence: Evidence) -> ErrorTally:

@@ -61,6 +61,7 @@ def check(
         card = replace(result.card(), title=safe(source if several else table.name))
         values = result.to_dict() | ({"file": safe(source)} if several else {})
         output.card_or_json(card, values, brief=several)
+        output.judge(card.status)
 
     output.each(batches, judge)
     output.finish()

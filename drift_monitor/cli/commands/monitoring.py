@@ -1,7 +1,7 @@
 """The commands that write to a monitor and read from it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -32,6 +32,21 @@ def _recording(monitor: "dm.Monitor") -> Iterator[None]:
         yield
     if owed := monitor.flush():
         warn(f"Warning: alerts not delivered yet: {owed}. The next ingest tries again.")
+
+
+def _record_all(
+    monitor: "dm.Monitor", files: list[str], record: Callable[[str], None], output: Output
+) -> None:
+    """Record files, with one message for them all, and end on the monitor's status."""
+    from drift_monitor.monitor import Intake
+
+    with _recording(monitor), Intake(monitor).backlog() if len(files) > 1 else nullcontext():
+        output.each(files, record)
+    state = monitor.status()
+    if len(files) > 1:
+        output.note(f"\nThe monitor's status is {state.status}. {state.headline}")
+    output.judge(state.status)
+    output.finish()
 
 
 def _one_only(option: str, value: str | None, sources: list[str]) -> None:
@@ -81,9 +96,7 @@ def ingest(
             result = monitor.ingest(table, batch_id, timestamp=when)
         output.result(result, brief=len(batches) > 1)
 
-    with _recording(monitor):
-        output.each(batches, record)
-    output.finish()
+    _record_all(monitor, batches, record, output)
 
 
 def labels(
@@ -120,9 +133,7 @@ def labels(
             result = monitor.add_labels(table, batch_id, labels_id=labels_id, timestamp=when)
         output.result(result, brief=len(files) > 1)
 
-    with _recording(monitor):
-        output.each(files, record)
-    output.finish()
+    _record_all(monitor, files, record, output)
 
 
 def retract(
@@ -150,7 +161,9 @@ def status(
 ) -> None:
     """Show how a monitor stands now."""
     monitor, output = dm.Monitor(name, tracking_uri), Output(as_json, fail_on)
-    output.result(monitor.status())
+    state = monitor.status()
+    output.result(state)
+    output.judge(state.status)
     output.note("\n".join(["", *where_to_look(monitor)]))
     output.finish()
 

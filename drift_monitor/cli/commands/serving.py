@@ -59,9 +59,13 @@ def run(
 
     with _logging():
         if once:
-            for failure in runner.run_once(
-                settings, tracking_uri=tracking_uri, on_result=on_result
-            ):
+            failures = runner.run_once(
+                settings,
+                tracking_uri=tracking_uri,
+                on_result=on_result,
+                on_status=lambda state: output.judge(state.status),
+            )
+            for failure in failures:
                 if failure.kind in _EXIT_STATUSES:
                     output.fail(_EXIT_STATUSES[failure.kind])
         else:

@@ -7,10 +7,17 @@ from dataclasses import dataclass
 from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.errors import InputError, StoreError
 from drift_monitor.monitor.transaction import Change, Transaction
-from drift_monitor.policy.events import BaselineSet
+from drift_monitor.policy.events import BaselineSet, SourceChecked
 from drift_monitor.storage.baselines import download_baseline
 from drift_monitor.storage.records import BaselineRecord, EventRecord
 from drift_monitor.storage.tracking import registry
+
+#: What alerts call the model version that an alias names.
+FOLLOWED = "followed model"
+
+
+class CannotFollow(StoreError):
+    """The store works, but the alias names no version that has a baseline."""
 
 
 @dataclass
@@ -28,6 +35,11 @@ class SetBaseline(Change[bool]):
     creates = True
 
     def decide(self, transaction: Transaction) -> bool:
+        changed = self._install(transaction)
+        transaction.observe(SourceChecked(FOLLOWED, None))
+        return changed
+
+    def _install(self, transaction: Transaction) -> bool:
         baseline, version, follow = self.baseline, self.version, self.follow
         facts, current = transaction.facts, transaction.stored_baseline
         if current is not None and baseline.id in (facts.baseline_id, current.id):
@@ -38,12 +50,13 @@ class SetBaseline(Change[bool]):
                 transaction.record = EventRecord(message=message)
             return False
         number = facts.baselines + 1
+        restart = current is None or current.geometry_id != baseline.geometry_id
         transaction.payload = baseline.to_bytes()
         transaction.record = BaselineRecord(
             number=number,
             baseline_id=baseline.id,
             origin=version,
-            restart=current is None or current.geometry_id != baseline.geometry_id,
+            restart=restart,
             message=f"Baseline {number}, fitted on {baseline.rows:,} rows.",
             time=self.time,
         )
@@ -55,7 +68,9 @@ class SetBaseline(Change[bool]):
             follow=follow,
             labels=None,
         )
-        transaction.observe(BaselineSet())
+        if restart:
+            transaction.change(shown_labels=None)
+            transaction.observe(BaselineSet())
         return True
 
 
@@ -70,6 +85,7 @@ class SwitchToAlias(Change[bool]):
         store, facts = transaction.state.ledger.home.store, transaction.facts
         version = registry.pin(store, self.uri)
         if (version, self.uri) == (facts.model_version, facts.follow):
+            transaction.observe(SourceChecked(FOLLOWED, None))
             return False
         return SetBaseline(download_baseline(store, version), version, self.uri).decide(transaction)
 
@@ -88,4 +104,4 @@ class FollowAlias(Change[bool]):
         except InputError as error:
             # The rows that are being ingested are not at fault, and must not be skipped as if so.
             name = transaction.state.ledger.home.name
-            raise StoreError(f"Monitor {name!r} cannot follow {uri}. {error}") from None
+            raise CannotFollow(f"Monitor {name!r} cannot follow {uri}. {error}") from None

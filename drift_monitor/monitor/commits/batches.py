@@ -1,13 +1,11 @@
-"""The commits for a batch, or for its retraction."""
+"""The commit for a batch."""
 
 from __future__ import annotations
 
 import posixpath
-from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Any
 
-from drift_monitor.analysis.assessment import LEVELS, Assessment, Finding, worst
+from drift_monitor.analysis.assessment import LEVELS, Assessment
 from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.analysis.scan.segments import Segments
 from drift_monitor.analysis.scan.summary import Summary
@@ -17,26 +15,16 @@ from drift_monitor.monitor.queries import assess_totals, ingest_result
 from drift_monitor.monitor.transaction import Change, Transaction
 from drift_monitor.plumbing.redaction import scrub
 from drift_monitor.policy.alerts import when
-from drift_monitor.policy.events import BatchJudged, BatchRetracted
-from drift_monitor.policy.step import worst_status
+from drift_monitor.policy.judging import as_repeat, judge_batch
+from drift_monitor.policy.series import Moment
 from drift_monitor.report.results import IngestResult
-from drift_monitor.storage.dashboard import batch_metrics, status_metrics
+from drift_monitor.storage.dashboard import batch_metrics, count_metrics
 from drift_monitor.storage.ledger.commits import digest
 from drift_monitor.storage.ledger.index import key
 from drift_monitor.storage.ledger.state import State
 from drift_monitor.storage.ledger.totals import merge
-from drift_monitor.storage.records import BatchRecord, Commit, Facts, Points, RetractionRecord
+from drift_monitor.storage.records import BatchRecord, Commit, Points
 from drift_monitor.tables import Table, open_table
-
-#: How far back small batches look for enough rows.
-MAX_RECENT = 200
-#: A segment's name comes from the rows, and is cut to this many characters.
-MAX_SEGMENT_NAME = 200
-
-
-def lookback(facts: Facts) -> int:
-    """Return how many earlier batches a small one may be pooled with."""
-    return min(MAX_RECENT, int(2 * facts.thresholds.min_rows))
 
 
 def likeness(assessment: Assessment, baseline: Baseline) -> int:
@@ -63,8 +51,9 @@ class Batch(Change[IngestResult]):
         fingerprint: str | None = None,
         *,
         positioned: bool = False,
+        arrived: float | None = None,
     ) -> None:
-        self._timestamp = timestamp
+        self._timestamp, self._arrived = timestamp, arrived
         self._named = batch_id is not None
         self._table: Table | None = None
         self._sums: Summary | Segments | None = None
@@ -91,50 +80,55 @@ class Batch(Change[IngestResult]):
         state, facts, baseline = transaction.state, transaction.facts, transaction.baseline
         if earlier := self._earlier(state):
             return _duplicate(transaction, baseline, earlier)
-        summary, segments = self._summarize(transaction, baseline)
+        sums = self._summarize(transaction, baseline)
+        summary = _total(sums)
         if self._follows and not summary.rows:  # The file has gained only blank lines.
             return _duplicate(transaction, baseline, self._follows[-1])
 
-        thresholds = facts.thresholds
-        batch = baseline.assess(summary, thresholds, recent=_recent(state, facts, summary))
-        keys = [key("batch_id", self._id), likeness(batch, baseline)]
+        time, limits = self._time(transaction), facts.thresholds
+        earlier_rows = (commit.summary for commit in state.totals.newest_first())
+        judged = judge_batch(
+            baseline, sums, limits, batch_id=self._id, time=time, earlier=earlier_rows
+        )
+        keys = [key("batch_id", self._id), likeness(judged.assessment, baseline)]
         if (twin := state.find(key("content", self._content))) is None:
             keys.append(key("content", self._content))
         elif summary.rows:
-            batch = batch.with_findings(_repeated(twin))
-        parts = baseline.assess_segments(segments, thresholds) if segments is not None else []
-        parts = [replace(part, segment=part.segment[:MAX_SEGMENT_NAME]) for part in parts]
+            judged = as_repeat(judged, twin.of(BatchRecord).name, limits)
+        in_window = state.totals.latest(facts.window, (Moment(time, transaction.seq), summary))
         window, total = assess_totals(
-            baseline,
-            facts,
-            merge([state.totals.latest(facts.window - 1), summary]),
-            merge([state.totals.total, summary]),
+            baseline, facts, in_window, merge([state.totals.total, summary])
         )
         assert window is not None
         assert total is not None
+        assert facts.baseline is not None
 
-        status = worst_status(batch.status, *(worst(part.assessment.findings) for part in parts))
-        alerting = facts.alerting_batches + (LEVELS[status] == LEVELS["alert"])
-        timestamp = transaction.now if self._timestamp is None else self._timestamp
+        alerting = facts.alerting_batches + (LEVELS[judged.status] == LEVELS["alert"])
+        metrics = batch_metrics(judged.assessment, window, total)
+        metrics |= count_metrics(alerting, facts.baselines)
         transaction.change(steps=facts.steps + 1, alerting_batches=alerting)
         transaction.payload = summary.to_bytes()
         transaction.keys += keys
-        metrics = batch_metrics(batch, window, total)
-        metrics |= status_metrics(status, alerting, facts.baselines)
-        assert facts.baseline is not None
         transaction.record = record = BatchRecord(
-            judged=BatchJudged(self._id, timestamp, status, batch, parts),
+            judged=judged,
             content=self._content,
             origin=self._origin,
             model_version=facts.model_version,
             judged_by=(facts.baseline, facts.labels),
             likeness=keys[1],
-            points=Points(facts.steps + 1, timestamp, metrics),
+            points=Points(facts.steps + 1, time, metrics),
         )
         if self._file is not None:
             self._file.record(transaction)
-        transaction.observe(record.judged)
-        return ingest_result(record, window, total, duplicate=False)
+        transaction.observe(judged.event(transaction.seq, transaction.now))
+        return ingest_result(record, window, total, transaction.monitor, duplicate=False)
+
+    def _time(self, transaction: Transaction) -> float:
+        """Rows without a time of their own are the latest, whatever their file's time says."""
+        if self._timestamp is not None:
+            return self._timestamp
+        now = transaction.now
+        return min(max(self._arrived or now, transaction.health.plausible), now)
 
     def _earlier(self, state: State) -> Commit | None:
         """Return the commit that has counted these rows, if any has."""
@@ -156,9 +150,7 @@ class Batch(Change[IngestResult]):
         # Sums in other coordinates have only their rows in common.
         return new.geometry_id != old.geometry_id and new.rows == old.rows
 
-    def _summarize(
-        self, transaction: Transaction, baseline: Baseline
-    ) -> tuple[Summary, Segments | None]:
+    def _summarize(self, transaction: Transaction, baseline: Baseline) -> Summary | Segments:
         table, facts = self._table, transaction.facts
         if self._file is not None and not self._named:
             table, self._follows = self._file.new_rows(transaction.state)
@@ -179,39 +171,19 @@ class Batch(Change[IngestResult]):
                 "Summarise the rows again with monitor.baseline()."
             )
         if not isinstance(sums, Segments) or facts.segments is None:
-            return summary, None
+            return summary
         if len(sums.parts) > facts.max_segments + 1:  # One more holds all the other values.
             raise InputError(
                 f"The summary has {len(sums.parts)} segments, and the monitor keeps at most "
                 f"{facts.max_segments}. Summarise with max_segments={facts.max_segments}."
             )
-        return summary, sums
+        return sums
 
 
 def _duplicate(transaction: Transaction, baseline: Baseline, earlier: Commit) -> IngestResult:
     sums, facts = transaction.state.totals, transaction.facts
     judged = assess_totals(baseline, facts, sums.latest(facts.window), sums.total)
-    return ingest_result(earlier.of(BatchRecord), *judged, duplicate=True)
-
-
-def _recent(state: State, facts: Facts, summary: Summary) -> Summary | None:
-    """Pool a batch that has too few rows with as few of those before it as make enough."""
-    enough, pooled = facts.thresholds.min_rows, summary
-    if not 0 < summary.rows_used < enough:
-        return None
-    for commit in islice(state.totals.newest_first(), lookback(facts)):
-        pooled = pooled + commit.summary
-        if pooled.rows_used >= enough:
-            return pooled
-    return None
-
-
-def _repeated(twin: Commit) -> Finding:
-    message = (
-        f"This batch has the same content as batch {twin.of(BatchRecord).name!r}. "
-        "Check whether the job that produces it is stuck."
-    )
-    return Finding("repeated_batch", "warning", [], message)
+    return ingest_result(earlier.of(BatchRecord), *judged, transaction.monitor, duplicate=True)
 
 
 def find_batch(state: State, batch_id: str) -> Commit:
@@ -223,28 +195,3 @@ def find_batch(state: State, batch_id: str) -> Commit:
             "The monitor's history lists the ids."
         )
     return batch
-
-
-@dataclass
-class RetractBatch(Change[None]):
-    """Takes a batch out of every sum, and frees its id and content."""
-
-    batch_id: str
-
-    def decide(self, transaction: Transaction) -> None:
-        state = transaction.state
-        commit = find_batch(state, self.batch_id)
-        record, seq = commit.of(BatchRecord), commit.seq
-        own = [key("batch_id", self.batch_id), key("content", record.content), record.likeness]
-        transaction.forgotten += [one for one in own if state.index.find(one) == seq]
-        points = Points(record.points.step, record.judged.time, {"history/retracted": 1})
-        transaction.record = RetractionRecord(seq, self.batch_id, None, points)
-        # Adding up now means that a commit that could not be applied is never written.
-        latest = next(state.totals.without(seq).newest_first(), None)
-        event = BatchRetracted(
-            self.batch_id,
-            time=min(record.judged.time, commit.recorded),
-            was_latest=seq in state.totals and (latest is None or latest.seq < seq),
-            latest=latest.of(BatchRecord).judged if latest else None,
-        )
-        transaction.observe(event)

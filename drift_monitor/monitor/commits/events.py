@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from drift_monitor.monitor.transaction import Change, Transaction
-from drift_monitor.policy.events import Event, InputSkipped
+from drift_monitor.policy.events import InputSkipped
+from drift_monitor.policy.step import Event
 from drift_monitor.storage.ledger.index import key
-from drift_monitor.storage.records import EventRecord
 
 
 @dataclass
@@ -15,10 +15,7 @@ class Observe(Change[bool]):
     event: Event
 
     def decide(self, transaction: Transaction) -> bool:
-        alerts = transaction.observe(self.event)
-        for alert in alerts:
-            transaction.record = EventRecord(alert.status, alert.body)
-        return bool(alerts)
+        return bool(transaction.observe(self.event))
 
 
 @dataclass
@@ -26,9 +23,9 @@ class ReportProblem(Change[bool]):
     """Warns once, unless the key ``name`` has been seen."""
 
     name: str
-    message: str
+    event: InputSkipped
 
     def decide(self, transaction: Transaction) -> bool:
         if transaction.state.index.find(key("seen", self.name)) is not None:
             return False
-        return Observe(InputSkipped(self.message)).decide(transaction)
+        return Observe(self.event).decide(transaction)

@@ -1,20 +1,29 @@
-"""The commits for late labels, or for their retraction."""
+"""The commit for late labels."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from drift_monitor.analysis.baseline import Baseline, LabelReview
+from drift_monitor.analysis.refit.history import RefitHistory
 from drift_monitor.errors import InputError
-from drift_monitor.monitor.commits.batches import likeness
+from drift_monitor.monitor.commits.batches import find_batch, likeness
 from drift_monitor.monitor.files.by_hand import whole_files
 from drift_monitor.monitor.queries import label_result
 from drift_monitor.monitor.transaction import Change, Transaction
 from drift_monitor.policy.alerts import when
-from drift_monitor.policy.events import LabelsJudged, LabelsRetracted
+from drift_monitor.policy.judging import (
+    JudgedLabels,
+    judge_labels,
+    learning_time,
+    teaches,
+    together,
+)
+from drift_monitor.policy.series import Moment
 from drift_monitor.report.results import LabelResult
-from drift_monitor.storage.dashboard import charted, estimate_metrics
+from drift_monitor.storage.dashboard import MILLISECOND, charted, estimate_metrics
 from drift_monitor.storage.ledger.index import key
 from drift_monitor.storage.ledger.replica import read_baseline
 from drift_monitor.storage.ledger.state import State
@@ -23,7 +32,6 @@ from drift_monitor.storage.records import (
     Commit,
     LabelsRecord,
     Points,
-    RetractionRecord,
 )
 from drift_monitor.tables import Table, open_table
 
@@ -52,25 +60,42 @@ class Labels(Change[LabelResult]):
         """Fill in the labels' commit, unless the ledger has them already."""
         state, facts, baseline = transaction.state, transaction.facts, transaction.baseline
         if earlier := self._earlier(state):
-            return label_result(earlier.of(LabelsRecord), duplicate=True)
+            return label_result(earlier.of(LabelsRecord), transaction.monitor, duplicate=True)
         table = self._file.new_rows(state)[0] if self._file else self._table
         batch = self._batch(state, table, baseline)
         replaced = _replaced_baseline(state, batch, baseline)
         if replaced is not None and replaced.takes_model:
             batch = replaced = None  # Its model is gone, so only the current one can be judged.
-        review = (replaced or baseline).review_labels(table, facts.thresholds)
-        message = None if replaced is None else "These labels judge an earlier baseline."
-        labelled = batch.of(BatchRecord) if batch else None
-        transaction.record = record = self._record(transaction, review, labelled, message)
+        judged, review = judge_labels(
+            replaced or baseline,
+            table,
+            facts.thresholds,
+            by=facts.segments,
+            batch=batch.of(BatchRecord).judged if batch else None,
+            moment=self._moment(transaction, batch),
+        )
+        record = self._record(transaction, judged, batch, current=replaced is None)
+        # Labels of an earlier baseline teach nothing: this one may have been fitted on them.
+        if record.current and teaches(judged, transaction.health):
+            record = _taught(transaction, record, review)
+        transaction.record = record
         transaction.keys += [key("labels", self._content), key("labels_id", self._id)]
+        transaction.keys += [key("labels_of", batch.seq)] if batch else []
         if self._file is not None:
             self._file.record(transaction)
-        # Labels of an earlier baseline teach nothing: this one may have been fitted on them.
-        if replaced is None:
-            transaction.payload = review.baseline.noise_to_bytes()
-            transaction.change(labels=transaction.seq)
-            transaction.observe(record.judged)
-        return label_result(record)
+        if record.current:
+            shown = facts.shown_labels and state.ledger.read(facts.shown_labels).of(LabelsRecord)
+            if not shown or judged.moment >= shown.judged.moment:
+                transaction.change(shown_labels=transaction.seq)
+            transaction.observe(judged.event())
+        return label_result(record, transaction.monitor)
+
+    def _moment(self, transaction: Transaction, batch: Commit | None) -> Moment:
+        if batch is not None:
+            return Moment(batch.of(BatchRecord).judged.time, batch.seq)
+        present = transaction.health.present
+        time = present.time if present else transaction.now
+        return Moment(time if self._timestamp is None else self._timestamp, transaction.seq)
 
     def _earlier(self, state: State) -> Commit | None:
         """Return the commit that has counted these labels, if any has."""
@@ -87,41 +112,54 @@ class Labels(Change[LabelResult]):
 
     def _batch(self, state: State, table: Table, baseline: Baseline) -> Commit | None:
         """Return the batch that was named, or else the one that had exactly these rows."""
-        named = self._batch_id and state.find(key("batch_id", self._batch_id))
-        return named or state.find(likeness(baseline.check(table), baseline))
+        if self._batch_id is None:
+            return state.find(likeness(baseline.check(table), baseline))
+        return find_batch(state, self._batch_id)
 
     def _record(
-        self,
-        transaction: Transaction,
-        review: LabelReview,
-        batch: BatchRecord | None,
-        message: str | None,
+        self, transaction: Transaction, judged: JudgedLabels, batch: Commit | None, *, current: bool
     ) -> LabelsRecord:
-        time = self._timestamp
-        time = (batch.judged.time if batch else transaction.now) if time is None else time
-        training_mse, realised = review.training_mse, review.realised_mse
-        judged = LabelsJudged(
-            batch_id=batch.name if batch else None,
-            time=time,
-            status=review.status,
-            rows=review.rows,
-            training_mse=training_mse,
-            realised_mse=realised,
-            projected_mse=review.projected_mse,
-            interval=review.interval,
-            findings=review.findings,
+        """Make the record. The charts show all of a batch's labels together."""
+        state, so_far = transaction.state, judged.comparison
+        step, time = transaction.facts.steps, judged.moment.time
+        live = (
+            c for c in (_all_deliveries(state, batch) if batch else ()) if not state.is_retracted(c)
         )
-        metrics = estimate_metrics(review.metrics, ("realised",))
-        metrics |= charted({"error/realised_ratio": realised / (training_mse or 1)}, 1)
+        if batch is not None:
+            step = batch.of(BatchRecord).points.step
+        if earlier := next(live, None):
+            before = earlier.of(LabelsRecord)
+            so_far, time = together(before.so_far, so_far), before.points.time + MILLISECOND
+        metrics = estimate_metrics(so_far.metrics, ("realised",))
+        metrics |= charted({"error/realised_ratio": so_far.realised_mse / so_far.training_mse}, 1)
         return LabelsRecord(
             name=self._id,
             judged=judged,
             content=self._content,
             origin=self._table.location,
             previous=transaction.facts.labels,
-            points=Points(batch.points.step if batch else transaction.facts.steps, time, metrics),
-            message=message,
+            points=Points(step, time, metrics),
+            message=None if current else "These labels judge an earlier baseline.",
+            current=current,
+            earlier=earlier.seq if earlier else None,
+            so_far=so_far,
+            refit=None,
+            refit_history=b"",
         )
+
+
+def _taught(transaction: Transaction, record: LabelsRecord, review: LabelReview) -> LabelsRecord:
+    """Let the noise model and the sums for a refit learn from labels."""
+    previous, history = record.previous, RefitHistory()
+    if previous is not None:
+        stored = transaction.state.ledger.read(previous).of(LabelsRecord).refit_history
+        history = RefitHistory.from_bytes(stored) if stored else history
+    history = history.with_delivery(
+        learning_time(record.judged, transaction.health), review.refit_sums
+    )
+    transaction.payload = review.baseline.noise_to_bytes()
+    transaction.change(labels=transaction.seq)
+    return replace(record, refit=history.advice(review.baseline), refit_history=history.to_bytes())
 
 
 def _replaced_baseline(state: State, batch: Commit | None, current: Baseline) -> Baseline | None:
@@ -131,34 +169,17 @@ def _replaced_baseline(state: State, batch: Commit | None, current: Baseline) ->
     return read_baseline(state.ledger, *batch.of(BatchRecord).judged_by)
 
 
-@dataclass
-class RetractLabels(Change[None]):
-    """Restores the noise model from before the latest labels."""
+def deliveries_of(state: State, batch: Commit) -> list[Commit]:
+    """Return the labels of a batch that have not been retracted, newest first."""
+    return [commit for commit in _all_deliveries(state, batch) if not state.is_retracted(commit)]
 
-    labels_id: str
 
-    def decide(self, transaction: Transaction) -> None:
-        state, name = transaction.state, self.labels_id
-        commit = state.find(key("labels_id", name))
-        if commit is None:
-            raise InputError(f"There are no labels {name!r}. The monitor's history lists the ids.")
-        record = commit.of(LabelsRecord)
-        transaction.forgotten += [key("labels", record.content), key("labels_id", name)]
-        points = Points(record.points.step, record.points.time, {"history/labels_retracted": 1})
-        transaction.record = RetractionRecord(commit.seq, None, name, points)
-        chain, later = transaction.facts.labels, []
-        while chain is not None and chain > commit.seq:
-            later.append(state.ledger.read(chain).of(LabelsRecord))
-            chain = later[-1].previous
-        if chain != commit.seq:
-            return  # They taught an earlier baseline, so only their id and content are freed.
-        if later:
-            raise InputError(
-                f"Later labels have built on {name!r}. Retract them first, starting with "
-                f"{later[0].name!r}, and add them again afterwards."
-            )
-        transaction.change(labels=record.previous)
-        before = None if record.previous is None else state.ledger.read(record.previous)
-        transaction.observe(
-            LabelsRetracted(name, before.of(LabelsRecord).judged if before else None)
-        )
+def _all_deliveries(state: State, batch: Commit) -> Iterator[Commit]:
+    commit = state.find(key("labels_of", batch.seq))
+    if commit is None:  # Format 1 has no such key, and named a batch's first labels after it.
+        named = state.find(key("labels_id", batch.of(BatchRecord).name))
+        commit = named if named and named.seq > batch.seq else None
+    while commit is not None:
+        yield commit
+        earlier = commit.of(LabelsRecord).earlier
+        commit = None if earlier is None else state.ledger.read(earlier)

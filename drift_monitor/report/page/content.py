@@ -49,7 +49,7 @@ class Tile(NamedTuple):
 
 def render_report(status: MonitorStatus, timeline: Timeline, baseline: Baseline) -> str:
     """Return the page for a monitor. Its size and cost do not grow with the monitor's history."""
-    batch, thresholds, notices = status.batch, status.thresholds, status.notices()
+    batch, thresholds, notices = status.batch, status.thresholds, status.notices
     names = [*baseline.schema.names, *status.card().names]
     history = recent = None
     if timeline.batches or timeline.labels:

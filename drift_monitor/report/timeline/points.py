@@ -5,16 +5,15 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from drift_monitor.analysis.assessment import LEVELS, Finding
-from drift_monitor.policy.events import BatchJudged, LabelsJudged
+from drift_monitor.analysis.review import Comparison
+from drift_monitor.analysis.scan.segments import SegmentedAssessment
+from drift_monitor.policy.judging import JudgedBatch
 
 # Every snapshot of the ledger holds the points, so they keep no more than a chart's tip can show.
 _TEXT_LENGTH, _COLUMNS_NAMED = 60, 3
 _RATIO_DIGITS, _MSE_DIGITS = 4, 5
 # A ratio that overflowed would be no JSON value.
 _LARGEST_RATIO = 1e300
-
-# A batch with one of these statuses and no finding to match has it from a segment.
-_RAISED = ("warning", "alert")
 
 
 class TimeKey(NamedTuple):
@@ -44,7 +43,7 @@ class TimelinePoint(NamedTuple):
         return TimeKey(self.time, self.step)
 
 
-def batch_point(batch: BatchJudged, step: int) -> TimelinePoint:
+def batch_point(batch: JudgedBatch, step: int) -> TimelinePoint:
     """Make the point for a batch's projected error."""
     assessment = batch.assessment
     mse, training_mse = assessment.projected_mse, assessment.training_mse
@@ -60,17 +59,17 @@ def batch_point(batch: BatchJudged, step: int) -> TimelinePoint:
         low=_ratio(low, training_mse),
         high=_ratio(high, training_mse),
         reliable=not assessment.doubtful,
-        why=_why(batch.status, assessment.findings),
+        why=_why(assessment.findings) or _worst_segment(batch),
     )
 
 
-def labels_point(labels: LabelsJudged, labels_id: str, step: int) -> TimelinePoint:
+def labels_point(labels: Comparison, name: str, time: float, step: int) -> TimelinePoint:
     """Make the point for a realised error. It has the time and the name of the labelled batch."""
     low, high = labels.interval
     return TimelinePoint(
-        time=labels.time,
+        time=time,
         step=step,
-        name=_end_of(labels.batch_id or labels_id),
+        name=_end_of(name),
         status=labels.status,
         rows=labels.rows,
         training_mse=_rounded(labels.training_mse, _MSE_DIGITS),
@@ -78,7 +77,7 @@ def labels_point(labels: LabelsJudged, labels_id: str, step: int) -> TimelinePoi
         low=_ratio(low, labels.training_mse),
         high=_ratio(high, labels.training_mse),
         reliable=True,
-        why=_why(labels.status, labels.findings),
+        why=_why(labels.findings),
     )
 
 
@@ -97,13 +96,22 @@ def _end_of(name: str) -> str:
     return name if len(name) <= _TEXT_LENGTH else f"…{name[1 - _TEXT_LENGTH :]}"
 
 
-def _why(status: str, findings: list[Finding]) -> str:
+def _cut(text: str) -> str:
+    return text if len(text) <= _TEXT_LENGTH else f"{text[: _TEXT_LENGTH - 1]}…"
+
+
+def _worst_segment(batch: JudgedBatch) -> str:
+    part = SegmentedAssessment(batch.assessment, batch.segments).hidden_segment
+    return _cut(f"segment {part.segment}: {_why(part.assessment.findings)}") if part else ""
+
+
+def _why(findings: list[Finding]) -> str:
     """Name the worst finding, preferring a cause to the rise that it explains."""
     serious = [finding for finding in findings if LEVELS[finding.severity]]
     if not serious:
-        return "a segment" if status in _RAISED else ""
+        return ""
     finding = max(serious, key=lambda f: (LEVELS[f.severity], f.kind != "projected_error"))
     text = finding.kind.replace("_", " ")
     if finding.columns:
         text += ": " + ", ".join(finding.columns[:_COLUMNS_NAMED])
-    return text if len(text) <= _TEXT_LENGTH else f"{text[: _TEXT_LENGTH - 1]}…"
+    return _cut(text)

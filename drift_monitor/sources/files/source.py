@@ -41,6 +41,11 @@ class FileSource(Source[FileSettings]):
         self._settled: dict[str, set[int]] = {}
         self._connection: object = None
 
+    @property
+    def place(self) -> str:
+        """The patterns, with a local one's folder spelt out."""
+        return ", ".join(map(absolute, self._settings.files))
+
     def describe(self, columns: list[str]) -> str:
         """List the files, and check that the newest one has `columns`."""
         matches = map(self._list, self._settings.files)
@@ -49,7 +54,7 @@ class FileSource(Source[FileSettings]):
         )
         found = [file for file in listed if file.pattern.wanted(file.path)]
         if not found:
-            return "no files match yet"
+            return f"no files match {self.place} yet"
         pattern, path, _ = max(found, key=_order)
         times = [self._settings.split.column] if self._settings.split else []
         check_columns(open_file(pattern, path, self._settings), columns + times)
@@ -77,6 +82,10 @@ class FileSource(Source[FileSettings]):
         new, prefix = {}, feed.key("listed:")
         for glob in self._settings.files:
             pattern, files = self._list(glob)
+            if not files and glob not in self._settled:
+                log.warning(
+                    "%s: no file matches %s.", feed.intake.name, feed.redact(absolute(glob))
+                )
             paths = {f"{prefix}{path}:{a}:{b}:{c}": path for path, (a, b, c) in files.items()}
             for key in feed.intake.unseen(list(paths)):
                 if pattern.wanted(path := paths[key]):

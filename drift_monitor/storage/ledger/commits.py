@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from drift_monitor.errors import InputError, StoreError
-from drift_monitor.storage.codecs import DECODERS, decode_commit, encode_commit
+from drift_monitor.storage.codecs.commits import DECODERS, decode_commit, encode_commit
 from drift_monitor.storage.records import Commit
 from drift_monitor.storage.tracking.artifacts import Artifacts
 from drift_monitor.storage.tracking.home import Home, link_run

@@ -9,11 +9,11 @@ from dataclasses import replace
 from typing import Any
 
 from drift_monitor.policy.alerts import Alert
-from drift_monitor.storage.codecs import changes_between
+from drift_monitor.storage.codecs.facts import changes_between
 from drift_monitor.storage.ledger.index import key
 from drift_monitor.storage.ledger.positions import Position, StalePosition
 from drift_monitor.storage.ledger.state import State
-from drift_monitor.storage.records import Commit, MarkRecord, Move, Record
+from drift_monitor.storage.records import Commit, MarkRecord, Move, Points, Record
 
 
 class Draft:
@@ -26,6 +26,8 @@ class Draft:
         self.facts = state.facts
         self.record: Record = MarkRecord()
         self.payload = b""
+        self.status: str | None = None
+        self.status_point: Points | None = None
         self.alerts: list[Alert] = []
         self.keys: list[int] = []
         self.forgotten: list[int] = []
@@ -73,4 +75,6 @@ class Draft:
             keys=[*self.keys, *(key("alert", alert.number) for alert in self.alerts)],
             forgotten=self.forgotten,
             moves=self._moves,
+            status=self.status,
+            status_point=self.status_point,
         )

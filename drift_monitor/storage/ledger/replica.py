@@ -55,6 +55,11 @@ class Replica:
             raise self._unknown()
         return state
 
+    @property
+    def has_baseline(self) -> bool:
+        """Whether the monitor had a baseline when it was last read."""
+        return self._state is not None and self._state.facts.baseline is not None
+
     def _unknown(self) -> UnknownMonitor:
         return UnknownMonitor(
             f"There is no monitor {self.name!r} in {self.store.label}. Check the name and the "

@@ -12,14 +12,23 @@ import numpy as np
 
 from drift_monitor.analysis.scan.summary import Summary
 from drift_monitor.errors import InputError
-from drift_monitor.plumbing.archive import Format
-from drift_monitor.storage.codecs import decode_facts, encode_facts
+from drift_monitor.plumbing.archive import Content, Format
+from drift_monitor.policy.series import Moment
+from drift_monitor.storage.codecs.facts import decode_facts, encode_facts
+from drift_monitor.storage.codecs.health import RULES, decode_health, encode_health
 from drift_monitor.storage.ledger.cache import DamagedCache
 from drift_monitor.storage.ledger.commits import Ledger
 from drift_monitor.storage.ledger.index import Index
 from drift_monitor.storage.ledger.state import State
+from drift_monitor.storage.ledger.totals import ClosedPage
 
-SNAPSHOT = Format("state")
+
+def _1_to_2(meta: dict[str, Any], arrays: Any) -> Content:
+    """Version 1 lacks the health, which no rules can have given, and the batches' times."""
+    return meta | {"rules": None}, arrays
+
+
+SNAPSHOT = Format("state", (_1_to_2,))
 PATH = "cache/state.npz"
 
 
@@ -33,9 +42,13 @@ def save(state: State, timeline: dict[str, Any]) -> None:
         "facts": encode_facts(state.facts),
         "timeline": timeline,
         "index": state.index.files,
-        "pages": [[n, hex(bits), totals.subtotals.get(n)] for n, bits in totals.pages.items()],
+        "pages": [[n, p.batches, p.latest, p.subtotal, p.times] for n, p in totals.pages.items()],
+        "moments": totals.moments,
+        "rules": RULES,
+        "checkpoints": list(state.replay.checkpoints.items()),
     }
     arrays: dict[str, Any] = {"tail": state.index.tail}
+    arrays["health"] = np.frombuffer(encode_health(state.replay.health), np.uint8)
     for name, summary in (("closed", totals.closed), ("open", totals.open)):
         if summary is not None:
             arrays[name] = np.frombuffer(summary.to_bytes(), np.uint8)
@@ -74,11 +87,16 @@ def _restore(ledger: Ledger, meta: dict[str, Any], arrays: dict[str, Any]) -> St
     if not ledger.resume(meta["runs"], meta["length"] - 1, meta["entry"]):
         raise DamagedCache(PATH)
     state = State(ledger)
-    state.length = state.published = meta["length"]
-    state.facts, state.timeline = decode_facts(meta["facts"]), meta["timeline"]
+    state.published, state.timeline = meta["length"], meta["timeline"]
+    if meta["rules"] != RULES:
+        state.advance(meta["length"])
+        return state
+    state.length, state.facts = meta["length"], decode_facts(meta["facts"])
+    state.replay.health = decode_health(arrays["health"].tobytes())
+    state.replay.checkpoints = dict(meta["checkpoints"])
     state.index = Index(state.cache, meta["index"], arrays["tail"].tolist())
-    state.totals.pages = {number: int(bits, 16) for number, bits, _ in meta["pages"]}
-    state.totals.subtotals = {number: file for number, _, file in meta["pages"] if file}
+    state.totals.pages = {number: ClosedPage(*page) for number, *page in meta["pages"]}
+    state.totals.moments = [Moment(time, seq) for time, seq in meta["moments"]]
     state.totals.closed, state.totals.open = (
         Summary.from_bytes(arrays[name].tobytes()) if name in arrays else None
         for name in ("closed", "open")

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from drift_monitor.storage.codecs import with_changes
+from drift_monitor.policy.step import MonitorState
+from drift_monitor.storage.codecs.facts import with_changes
 from drift_monitor.storage.ledger.cache import Cache
 from drift_monitor.storage.ledger.commits import Ledger
 from drift_monitor.storage.ledger.index import ABSENT, Index, key
+from drift_monitor.storage.ledger.replay import Replay
 from drift_monitor.storage.ledger.totals import Totals
 from drift_monitor.storage.records import (
     BaselineRecord,
@@ -34,6 +36,12 @@ class State:
         self.cache = Cache(ledger.cache)
         self.index = Index(self.cache)
         self.totals = Totals(ledger, self.cache)
+        self.replay = Replay(ledger, self.cache)
+
+    @property
+    def monitor(self) -> MonitorState:
+        """The one state that the status and every display are read from."""
+        return MonitorState(self.replay.health, self.facts.standing)
 
     def advance(self, length: int) -> None:
         """Apply the commits up to ``length``. One that cannot be read changes nothing."""
@@ -42,13 +50,16 @@ class State:
             self.length = seq + 1
 
     def _apply(self, commit: Commit) -> None:
+        totals = self.totals
         match commit.record:
             case BatchRecord():
-                self.totals.add(commit)
+                totals = totals.with_batch(commit)
             case RetractionRecord(retracts=seq):
-                self.totals = self.totals.without(seq)
+                totals = totals.without(seq)
             case BaselineRecord(restart=True):
-                self.totals = Totals(self.ledger, self.cache)
+                totals = Totals(self.ledger, self.cache)
+        self.replay.apply(commit)
+        self.totals = totals
         self.index.update(commit.keys, commit.seq)
         self.index.update(commit.forgotten, ABSENT)
         self.facts = with_changes(self.facts, commit.changes)

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import heapq
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import islice
 from operator import add
+from typing import NamedTuple
 
 from drift_monitor.analysis.scan.summary import Summary
+from drift_monitor.plumbing.archive import Format
+from drift_monitor.policy.series import Moment
 from drift_monitor.storage.ledger.cache import Cache
 from drift_monitor.storage.ledger.commits import PAGE, Ledger
-from drift_monitor.storage.records import Commit
+from drift_monitor.storage.records import BatchRecord, Commit
+
+TIMES = Format("list of times")
 
 
 def merge(parts: Iterable[Summary | None]) -> Summary | None:
@@ -21,85 +27,121 @@ def merge(parts: Iterable[Summary | None]) -> Summary | None:
     return None if first is None else reduce(add, present, first)
 
 
+class ClosedPage(NamedTuple):
+    """A full page's batches: how many, the latest time, and the files of their sum and times."""
+
+    batches: int
+    latest: float
+    subtotal: str
+    times: str
+
+
 @dataclass
 class Totals:
     """The batches that count, with a subtotal for each page of the ledger.
 
-    A retraction adds its page's other batches again, and then the subtotals. Subtracting would
-    leave rounding errors as large as the retracted batch, which is often a wild one.
+    A batch's `Moment` is its time and its commit's number. A retraction adds its page's other
+    batches again, and then the subtotals. Subtracting would leave rounding errors as large as the
+    retracted batch, which is often a wild one.
     """
 
     ledger: Ledger
     cache: Cache
-    #: For each page, a bit for each of its commits that is a batch that counts.
-    pages: dict[int, int] = field(default_factory=dict)
-    #: The file with the subtotal of each of those pages but the open one.
-    subtotals: dict[int, str] = field(default_factory=dict)
+    pages: dict[int, ClosedPage] = field(default_factory=dict)
+    #: The sum of the closed pages.
     closed: Summary | None = None
+    #: The batches of the open page, and their sum.
+    moments: list[Moment] = field(default_factory=list)
     open: Summary | None = None
+    _times: dict[str, list[Moment]] = field(default_factory=dict)
 
     def __len__(self) -> int:
-        return sum(bits.bit_count() for bits in self.pages.values())
+        return len(self.moments) + sum(page.batches for page in self.pages.values())
 
     def __contains__(self, seq: int) -> bool:
-        return bool(self.pages.get(seq // PAGE, 0) >> seq % PAGE & 1)
+        return any(moment.order == seq for moment in self._moments_of(seq // PAGE))
 
     @property
     def total(self) -> Summary | None:
         return merge([self.closed, self.open])
 
-    def _newest_first(self, page: int) -> Iterator[Commit]:
-        places = range(self.pages[page].bit_length() - 1, -1, -1)
-        return (self.ledger.read(page * PAGE + i) for i in places if self.pages[page] >> i & 1)
+    def _moments_of(self, number: int) -> list[Moment]:
+        if number not in self.pages:
+            return self.moments
+        file = self.pages[number].times
+        if file not in self._times:
+            stored = TIMES.unpack(self.cache.get(file))[0]["batches"]
+            self._times[file] = [Moment(time, seq) for time, seq in stored]
+        return self._times[file]
+
+    def _latest_first(self) -> Iterator[Moment]:
+        """Open a page's list of times only once one of its batches may be the next."""
+        waiting = sorted((page.latest, number) for number, page in self.pages.items())
+        heap = [(-time, -seq) for time, seq in self.moments]
+        heapq.heapify(heap)
+        while heap or waiting:
+            while waiting and (
+                not heap or (-waiting[-1][0], -(waiting[-1][1] + 1) * PAGE) < heap[0]
+            ):
+                for time, seq in self._moments_of(waiting.pop()[1]):
+                    heapq.heappush(heap, (-time, -seq))
+            time, seq = heapq.heappop(heap)
+            yield Moment(-time, -seq)
 
     def newest_first(self) -> Iterator[Commit]:
-        """Yield the batches that count, reading each only when it is asked for."""
-        for page in reversed(self.pages):
-            yield from self._newest_first(page)
+        """Yield the batches that count, by the rows' own time, reading each only when asked."""
+        return (self.ledger.read(moment.order) for moment in self._latest_first())
 
-    def _subtotal(self, page: int) -> Summary | None:
-        if page not in self.subtotals:
-            return self.open
-        return Summary.from_bytes(self.cache.get(self.subtotals[page]))
-
-    def latest(self, count: int) -> Summary | None:
-        """Return the sum of the latest ``count`` batches."""
-        if count >= len(self):
-            return self.total
+    def latest(self, count: int, new: tuple[Moment, Summary] | None = None) -> Summary | None:
+        """Return the sum of the latest ``count`` batches, among which a ``new`` one may be."""
+        if count > len(self) or (count == len(self) and new is None):
+            return merge([self.total, new and new[1]])
+        chosen = list(islice(self._latest_first(), count))
         parts: list[Summary | None] = []
-        for page, bits in reversed(self.pages.items()):
-            if count <= 0:
-                break
-            if count >= bits.bit_count() and (page not in self.subtotals or count >= PAGE // 2):
+        if new is not None and new[0] > chosen[-1]:
+            chosen, parts = chosen[:-1], [new[1]]
+        by_page: dict[int, list[int]] = {}
+        for moment in chosen:
+            by_page.setdefault(moment.order // PAGE, []).append(moment.order)
+        for number, seqs in by_page.items():
+            page = self.pages.get(number)
+            if page is None and len(seqs) == len(self.moments):
+                parts.append(self.open)
+            elif page is not None and len(seqs) == page.batches >= PAGE // 2:
                 parts.append(self._subtotal(page))
             else:
-                parts += [commit.summary for commit in islice(self._newest_first(page), count)]
-            count -= bits.bit_count()
+                parts += [self.ledger.read(seq).summary for seq in seqs]
         return merge(parts)
 
-    def add(self, commit: Commit) -> None:
-        page = commit.seq // PAGE
-        if page not in self.pages and self.open is not None:
-            self.subtotals[max(self.pages)] = self.cache.put(self.open.to_bytes())
-            self.closed, self.open = self.total, None
-        self.pages[page] = self.pages.get(page, 0) | 1 << commit.seq % PAGE
-        self.open = merge([self.open, commit.summary])
+    def _subtotal(self, page: ClosedPage) -> Summary:
+        return Summary.from_bytes(self.cache.get(page.subtotal))
+
+    def _close(self, moments: list[Moment], subtotal: Summary) -> ClosedPage:
+        times = self.cache.put(TIMES.pack({"batches": moments}, {}))
+        return ClosedPage(
+            len(moments), max(moments).time, self.cache.put(subtotal.to_bytes()), times
+        )
+
+    def with_batch(self, commit: Commit) -> Totals:
+        """Return these sums with a batch's commit added."""
+        new = self
+        if self.open is not None and (last := self.moments[0].order // PAGE) != commit.seq // PAGE:
+            pages = self.pages | {last: self._close(self.moments, self.open)}
+            new = Totals(self.ledger, self.cache, pages, self.total)
+        moment = Moment(commit.of(BatchRecord).judged.time, commit.seq)
+        return replace(new, moments=[*new.moments, moment], open=merge([new.open, commit.summary]))
 
     def without(self, seq: int) -> Totals:
         """Return these sums as they would be had batch ``seq`` never come."""
         if seq not in self:
             return self
-        page = seq // PAGE
-        new = Totals(self.ledger, self.cache, dict(self.pages), dict(self.subtotals))
-        new.pages[page] &= ~(1 << seq % PAGE)
-        rest = merge(commit.summary for commit in new._newest_first(page))
-        if rest is None:
-            del new.pages[page]
-        if new.subtotals.pop(page, None) is None:
-            new.closed, new.open = self.closed, rest
-        else:
-            if rest is not None:
-                new.subtotals[page] = self.cache.put(rest.to_bytes())
-            new.closed = merge(new._subtotal(number) for number in sorted(new.subtotals))
-            new.open = self.open
-        return new
+        number = seq // PAGE
+        moments = [moment for moment in self._moments_of(number) if moment.order != seq]
+        rest = merge(self.ledger.read(moment.order).summary for moment in moments)
+        if number not in self.pages:
+            return replace(self, moments=moments, open=rest)
+        pages = {n: page for n, page in self.pages.items() if n != number}
+        if rest is not None:
+            pages[number] = self._close(moments, rest)
+        closed = merge(self._subtotal(pages[n]) for n in sorted(pages))
+        return replace(self, pages=pages, closed=closed)

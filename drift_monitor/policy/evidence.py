@@ -1,0 +1,191 @@
+"""What pooled rows prove: harm, health, or neither.
+
+Every rule counts rows and the rows' own time, never batches, so that the same rows prove the same
+however they were cut. The constants were chosen on the development streams of
+``benchmarks/status``.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from drift_monitor.analysis.assessment import Thresholds
+from drift_monitor.analysis.signals import Mean, Symptom
+from drift_monitor.core.chance import beyond_chance, normal_quantile
+from drift_monitor.policy.series import HOUR, WEEK, Look, Moment
+
+#: A look that spans a week may err as often as ``Thresholds.chance``, and a shorter one less often
+#: in proportion, as there are more of them. Ten minutes and less get this share of it.
+_LEAST_CHANCE = 1e-3
+#: Each look that is tested has this many times the rows of the one before.
+_GROWTH = 1.5
+#: Health lies this far from the training error to a line, so that a level near it does not flap.
+_HEALTHY_SHARE = 0.8
+#: An estimate is precise once the standard error of its logarithm, from its own rows, is this.
+_PRECISE = 0.1
+#: Which of the caps a healthy mean is taken under: 100, so that one mistyped label does not block.
+_HEALTH_CAP = 1
+#: Real errors come and go by the day, and a good weekend is no recovery. So health must last this
+#: many times as long as the harm did, or a week, or after relapses at most this many weeks.
+_HELD_TIME, _MOST_WEEKS = 4, 4
+#: Within less than that, it must also have this share of the harm's rows, or this many.
+_HELD_ROWS, _MOST_HELD_ROWS = 0.5, 1000
+#: A fault is over when, at its old rate, later rows would have shown it this often: e⁻⁷ < 0.001.
+_MISSED_OCCURRENCES = 7
+#: A share passes a line when it does so with this many standard errors taken off. With fewer, one
+#: of the many looks would pass by chance.
+_SHARE_DEVIATIONS = 2
+
+
+def _tested(found: list[Look], limits: Thresholds, tests: int) -> Iterator[tuple[Look, float]]:
+    """Yield looks that grow geometrically, each with the chance at which it may be wrong."""
+    rows = 0.0
+    for look in found:
+        if look.pool.rows >= _GROWTH * rows or look is found[-1]:
+            rows = look.pool.rows
+            yield look, limits.chance * min(max(look.span / WEEK, _LEAST_CHANCE), 1) / tests
+
+
+def shown_error(found: list[Look], limits: Thresholds, tests: int, *, projected: bool) -> str:
+    """Return the level of the highest error that some look shows beyond chance.
+
+    Rows from before a run that proves a lower level are the past, and show nothing.
+    """
+    least = limits.min_rows if projected else 1
+    proven = 0.0
+    for look, chance in _tested(found, limits, tests):
+        errors = look.pool.errors
+        if errors.rows >= least and errors.ratio >= limits.warning:
+            deviations = normal_quantile(chance)
+            sure = (mean.bound(-1) for mean in errors.means() if mean.bound(-deviations) > 1)
+            # What labels taught the projection is those labels' evidence, and counts only there.
+            own = (errors.total - max(look.pool.learnt, 0)) / errors.rows
+            proven = max(proven, min(max(sure, default=0), own))
+    if proven >= limits.alert and not healthy_run(found, limits.alert, limits):
+        return "alert"
+    if proven >= limits.warning and not healthy_run(found, limits.warning, limits):
+        return "warning"
+    # Nothing is green beside an estimate past the alert line, proven or not.
+    latest = recent(found, limits) if tests == 1 else None
+    if latest is None or latest.pool.errors.rows < limits.min_rows:
+        return "ok"
+    estimate = latest.pool.errors.ratio if projected else typical(latest).value
+    return "warning" if estimate >= limits.alert else "ok"
+
+
+def inside(line: float) -> float:
+    """Return how far under a line an error must fall to have left it."""
+    return min(1 + _HEALTHY_SHARE * (line - 1), line)
+
+
+def typical(look: Look) -> Mean:
+    """Return a look's mean error with the wildest rows capped, and the error of its own rows."""
+    errors = look.pool.errors
+    mean = list(errors.means())[_HEALTH_CAP]
+    return Mean(
+        mean.value, math.sqrt(max(mean.error**2 - errors.training_variance / errors.rows, 0))
+    )
+
+
+def recent(found: list[Look], limits: Thresholds) -> Look | None:
+    """Return the shortest look that gives a precise estimate, or else the longest."""
+    usable = [look for look in found if look.pool.errors.rows]
+    enough = (look for look in usable if look.pool.errors.rows >= limits.min_rows)
+    precise = (look for look in enough if typical(look).error <= _PRECISE)
+    return next(precise, usable[-1] if usable else None)
+
+
+def _excess(look: Look, line: float) -> float:
+    errors = look.pool.errors
+    return errors.capped[_HEALTH_CAP] - line * errors.rows
+
+
+def onset(found: list[Look], line: float) -> Look:
+    """Return the look that starts where the error most likely rose past a line."""
+    return max(found, key=lambda look: _excess(look, line))
+
+
+def healthy_run(found: list[Look], line: float, limits: Thresholds) -> Look | None:
+    """Return the latest rows since the error most likely fell, if they prove it under a line."""
+    inner = inside(line)
+    look = min(found, key=lambda look: _excess(look, inner), default=None)
+    if look is None or look.pool.errors.rows < limits.min_rows:
+        return None
+    mean = typical(look)
+    return look if mean.value <= inner and mean.bound(1) <= line else None
+
+
+def has_held(run: Look, found: list[Look], since: Moment, patience: float) -> bool:
+    """Tell whether a healthy run is long enough, after harm that began at ``since``."""
+    if run.span >= WEEK * min(patience, _MOST_WEEKS):
+        return True
+    whole = next((look for look in found if look.pool.first <= since), found[-1])
+    harm_rows, harm_span = whole.pool.rows - run.pool.rows, whole.span - run.span
+    rows = patience * min(_HELD_ROWS * harm_rows, _MOST_HELD_ROWS)
+    # Batches without times of their own arrive seconds apart, and that says nothing.
+    return run.pool.rows >= rows and run.span >= patience * _HELD_TIME * (harm_span - HOUR / 4)
+
+
+class Share(NamedTuple):
+    """The rows of a look that have a symptom, and the share that training leads one to expect."""
+
+    found: int
+    rows: int
+    usual: float
+
+    @property
+    def excess(self) -> float:
+        return self.found / self.rows - self.usual
+
+    @property
+    def least_excess(self) -> float:
+        return max(self.excess - _SHARE_DEVIATIONS * math.sqrt(self.found) / self.rows, 0)
+
+
+def share_of(key: str, symptom: Symptom, look: Look) -> Share:
+    usual = symptom.usual[0] / symptom.usual[1] if symptom.usual else 0.0
+    return Share(look.pool.symptoms.get(key, 0), look.pool.rows, usual)
+
+
+def proven_symptom(
+    key: str, symptom: Symptom, found: list[Look], limits: Thresholds, tests: int
+) -> tuple[str, Look | None]:
+    """Return the level that some look proves of a symptom, and the first look that does."""
+    level, proof = "ok", None
+    for look, chance in _tested(found, limits, tests * symptom.tests):
+        share = share_of(key, symptom, look)
+        if share.excess <= 0 or share.least_excess < symptom.warning:
+            continue
+        if symptom.usual is None or beyond_chance(share.found, share.rows, *symptom.usual, chance):
+            if share.least_excess >= symptom.alert:
+                return "alert", look
+            level, proof = "warning", proof or look
+    return level, proof
+
+
+def symptom_onset(key: str, symptom: Symptom, found: list[Look], proof: Look) -> Look:
+    """Return the look that starts where a symptom most likely began."""
+    shown = share_of(key, symptom, proof)
+    line = shown.usual + shown.excess / 2
+    return max(found, key=lambda look: look.pool.symptoms.get(key, 0) - line * look.pool.rows)
+
+
+def free_run(
+    key: str, symptom: Symptom, found: list[Look], since: Moment, least_rows: float
+) -> Look | None:
+    """Return the latest rows if they are free of a symptom, and enough to have shown it."""
+    whole = next((look for look in found if look.pool.first <= since), found[-1])
+    total = share_of(key, symptom, whole)
+    for look in found:
+        run = share_of(key, symptom, look)
+        allowed = run.rows * (run.usual + _HEALTHY_SHARE * symptom.warning)
+        if run.rows < least_rows or run.found > allowed + math.sqrt(run.rows * run.usual):
+            continue
+        if run.rows >= total.rows:
+            return look  # The rows that had it are so old that they are forgotten.
+        before = Share(total.found - run.found, total.rows - run.rows, total.usual)
+        if before.excess * run.rows >= _MISSED_OCCURRENCES:
+            return look
+    return None

@@ -1,0 +1,178 @@
+"""What is wrong, since when, how much, where and what to do, with what costs most first."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from drift_monitor.analysis.assessment import LEVELS, Thresholds
+from drift_monitor.display.wording import (
+    LABEL_LENGTH,
+    count,
+    figure,
+    listing,
+    moment,
+    percent,
+    printable,
+)
+from drift_monitor.policy.problems import ERROR, Judge, Problem, Realised, Track
+
+#: A segment leads when it has this share of a problem's cost, and no larger a share of the rows.
+_CARRIES = 0.6
+#: A fault of the data leads when it explains this share of the error's rise.
+_EXPLAINS = 0.5
+#: Labels contradict a projection that they exceed this many times.
+_UNFORESEEN = 1.5
+#: More causes than this are counted, and not described.
+_MOST_CAUSES = 50
+
+
+@dataclass(frozen=True)
+class Cause:
+    """A problem in words and figures. Errors are multiples of the training MSE."""
+
+    kind: str
+    level: str
+    since: float
+    segment: str | None
+    columns: tuple[str, ...]
+    #: What it adds to the mean error of all rows.
+    cost: float
+    #: The error of the rows in which it lies: as projected now, and as the latest labels show it.
+    projected: float | None
+    realised: Realised | None
+    #: What is wrong and how much, as a clause that follows "Since 3 May, ".
+    what: str
+    advice: str
+
+    @property
+    def size(self) -> float:
+        """The higher of the two errors."""
+        return max(self.projected or 0.0, self.realised.ratio if self.realised else 0.0)
+
+    @property
+    def sentence(self) -> str:
+        return f"Since {moment(self.since)}, {self.what}."
+
+    @property
+    def key(self) -> str:
+        """What would be news. The columns blamed for a rise vary by chance, so they are not."""
+        if self.segment is not None:
+            return f"segment:{self.segment}"
+        return f"{self.kind}:{'' if self.kind == ERROR else ','.join(self.columns)}"
+
+
+def causes_of(whole: Track, segments: dict[str, Track], limits: Thresholds) -> tuple[Cause, ...]:
+    """Describe the open problems, costliest first, and each only where it mostly lies."""
+    causes = _causes(whole, None, 1.0, limits)
+    for name, track in segments.items():
+        if not track.problems:
+            continue
+        weight = _weight(track, whole)
+        for key, cause in _causes(track, name, weight, limits).items():
+            general = causes.get(key)
+            if general is None or LEVELS[cause.level] > LEVELS[general.level]:
+                causes[f"{key}\0{name}"] = cause
+            if general and general.segment is None and weight <= _CARRIES:
+                own, all_rows = track.problems[key], whole.problems[key]
+                part = weight * own.share / all_rows.share if all_rows.share else 0.0
+                if max(part, cause.cost / (general.cost or 1) * (key == ERROR)) >= _CARRIES:
+                    level = max(cause.level, general.level, key=LEVELS.__getitem__)
+                    causes.pop(f"{key}\0{name}", None)
+                    causes[key] = replace(cause, level=level, cost=general.cost)
+    return _ranked(list(causes.values()))[:_MOST_CAUSES]
+
+
+def _weight(segment: Track, whole: Track) -> float:
+    """Return a segment's share of the rows while it has had a problem."""
+    since = min(problem.since for problem in segment.problems.values())
+    own, rows = (sum(p.rows for p in t.batches if p.last >= since) for t in (segment, whole))
+    return min(own / max(rows, 1), 1.0)
+
+
+def _ranked(causes: list[Cause]) -> tuple[Cause, ...]:
+    """Sort by level and cost, but put a fault of the data before the rise that it explains."""
+    rises = {cause.segment: cause for cause in causes if cause.kind == ERROR}
+
+    def rank(cause: Cause) -> tuple[int, float, bool, float]:
+        rise = rises.get(cause.segment, cause)
+        named = set(cause.columns) & set(rise.columns[:1])
+        explains = rise is not cause and (bool(named) or cause.cost >= _EXPLAINS * rise.cost)
+        return LEVELS[cause.level], max(cause.cost, rise.cost * explains), explains, cause.cost
+
+    return tuple(sorted(causes, key=rank, reverse=True))
+
+
+def _causes(
+    track: Track, segment: str | None, weight: float, limits: Thresholds
+) -> dict[str, Cause]:
+    if not track.problems:
+        return {}
+    judge = Judge(track, limits)
+    projected = judge.projected.pool.errors.ratio if judge.projected else None
+    where = "" if segment is None else f" in segment {printable(segment, LABEL_LENGTH)!r}"
+    causes = {}
+    for key, problem in track.problems.items():
+        realised = judge.realised
+        realised = realised if realised and realised.until >= problem.since.time else None
+        if key == ERROR:
+            what = f"the error{where} {_amount(projected, realised)}"
+            what += f", mostly from {listing(problem.columns)}" if problem.columns else ""
+            advice = _advice(problem, realised, track.wild_rows)
+        else:
+            symptom = track.symptoms[key]
+            rows = "all rows" if problem.share == 1 else f"{percent(problem.share)} of rows"
+            what, advice = f"{symptom.what} in {rows}{where}", symptom.advice
+            if ERROR in track.problems or realised:
+                what += f", and the error {_amount(projected, realised)}"
+        causes[key] = Cause(
+            kind=problem.kind,
+            level=problem.level,
+            since=problem.since.time,
+            segment=segment,
+            columns=problem.columns,
+            cost=weight * problem.cost,
+            projected=projected,
+            realised=realised,
+            what=what,
+            advice=advice,
+        )
+    return causes
+
+
+def _amount(projected: float | None, realised: Realised | None) -> str:
+    """Say how large the error is. A realised one stands beside what was projected at the time."""
+    if realised is None:
+        return f"is projected at {figure(projected)} times the training MSE"
+    told = (
+        f"is {figure(realised.ratio)} times the training MSE on the latest "
+        f"{count(realised.rows, 'labelled row')} "
+        f"(projected at the time: {figure(realised.foreseen)}"
+    )
+    return f"{told})" if projected is None else f"{told}; now: {figure(projected)})"
+
+
+def _advice(problem: Problem, realised: Realised | None, wild_rows: str) -> str:
+    if realised and problem.by_labels:
+        if problem.columns or realised.ratio < _UNFORESEEN * realised.foreseen:
+            return "Check the inputs and the labels; if they are right, refit on recent rows."
+        return (
+            "No input explains that, so the target no longer follows them as it did. Check the "
+            "labels; if they are right, refit on recent rows."
+        )
+    if wild_rows and problem.level == "warning":
+        return f"A few rows carry that: {wild_rows}. Check those values."
+    return "Check those inputs; if they are right, label recent rows and refit."
+
+
+def calm_sentence(whole: Track, limits: Thresholds, time: float) -> str:
+    """Say what an ok status rests on."""
+    judge = Judge(whole, limits)
+    projected = judge.projected.pool.errors if judge.projected else None
+    if projected is None or projected.rows < limits.min_rows:
+        rows = count(round(projected.rows) if projected else 0, "usable row")
+        return f"No harm is established as of {moment(time)}, on only {rows}."
+    realised = judge.realised
+    if realised and realised.rows < limits.min_rows:
+        realised = None
+    told = f"No harm as of {moment(time)}: the error {_amount(projected.ratio, realised)}."
+    return told if realised else f"{told} Only labels can confirm that."

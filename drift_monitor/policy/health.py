@@ -1,0 +1,244 @@
+"""How the model is doing, as it follows from the batches and the labels that count.
+
+This depends on nothing but the observations, in their order. So a retraction is a replay without
+the retracted one, and a backtest is a replay without a store.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from drift_monitor.analysis.assessment import LEVELS, Thresholds
+from drift_monitor.analysis.signals import ErrorTally, Signals
+from drift_monitor.policy.events import (
+    BaselineSet,
+    BatchArrived,
+    LabelsArrived,
+    Observation,
+    ThresholdsSet,
+)
+from drift_monitor.policy.headline import Cause, causes_of
+from drift_monitor.policy.problems import ERROR, Judge, Track, symptom_key
+from drift_monitor.policy.series import (
+    DAY,
+    HOUR,
+    WEEK,
+    Moment,
+    Pool,
+    at_most,
+    no_later_than,
+    with_pool,
+)
+
+#: How many ended incidents are remembered. The ledger has the rest.
+_MOST_PAST = 20
+#: Rows this fresh are no backfill, though another worker, or its clock, has overtaken them.
+_JUST_NOW = HOUR / 4
+#: Batches that keep coming at most this late are a second feed, and not a backfill...
+_LAG = 2 * DAY
+#: ...from the one that has this many before it, with later batches in between.
+_LAGGING_BATCHES = 2
+#: A segment has gone when, at its old share, the rows since would have held this many of it.
+_MISSED_ROWS = 100
+#: Segments can bring new names for ever, so those that were seen longest ago are forgotten.
+_MOST_SEGMENTS = 2000
+
+
+@dataclass(frozen=True)
+class Incident:
+    """A time of harm. ``cause`` is what led when it was worst, and ``peak`` the error then."""
+
+    number: int
+    start: float
+    level: str
+    worst_level: str
+    cause: Cause
+    peak: float
+    peak_time: float
+    end: float | None = None
+    #: Whether it ended because the model was replaced, and not on evidence of health.
+    replaced: bool = False
+
+
+class Lag(NamedTuple):
+    """The latest late batch, the present when it came, and how many such came in turn."""
+
+    time: float = 0.0
+    present: float = 0.0
+    run: int = 0
+
+
+@dataclass(frozen=True)
+class Health:
+    thresholds: Thresholds = field(default_factory=Thresholds)
+    #: The batch that is latest by the rows' own time, its id, and whether it had no rows.
+    present: Moment | None = None
+    batch_id: str = ""
+    empty: bool = False
+    #: The time of the latest batch that was not dated in the future.
+    plausible: float = 0.0
+    lag: Lag = field(default_factory=Lag)
+    whole: Track = field(default_factory=Track)
+    segments: dict[str, Track] = field(default_factory=dict)
+    #: What is wrong now, costliest first, and the incident that this makes.
+    causes: tuple[Cause, ...] = ()
+    incident: Incident | None = None
+    past: tuple[Incident, ...] = ()
+    incidents: int = 0
+
+
+def observe(health: Health, event: Observation) -> Health:
+    """Return the health after an observation."""
+    match event:
+        case BatchArrived():
+            return _with_batch(health, event)
+        case LabelsArrived():
+            return _with_labels(health, event)
+        case ThresholdsSet(thresholds):
+            return _judged(replace(health, thresholds=thresholds), list(health.segments), True)
+        case BaselineSet():
+            past, incident = health.past, health.incident
+            if incident is not None:
+                end = health.present.time if health.present else incident.start
+                past = (*past, replace(incident, end=end, replaced=True))[-_MOST_PAST:]
+            return Health(health.thresholds, past=past, incidents=health.incidents)
+
+
+def _with_batch(health: Health, batch: BatchArrived) -> Health:
+    moment, present = batch.moment, health.present
+    in_future = moment.time > batch.received + DAY
+    if present and moment.time < present.time:
+        if not in_future and health.plausible <= moment.time:
+            health = _redated(health, moment.time)
+        elif abs(batch.received - moment.time) < _JUST_NOW:
+            moment = Moment(present.time, moment.order)
+        else:
+            health = replace(health, lag=_lag(health.lag, moment.time, present.time))
+            if health.lag.run <= _LAGGING_BATCHES or health.lag.time != moment.time:
+                return health  # A backfill corrects the past, and says nothing of the present.
+            moment = Moment(present.time, moment.order)
+    segments = dict(health.segments)
+    for name, signals in batch.segments.items():
+        segments[name] = _with_rows(segments.pop(name, Track()), moment, signals)
+    health = replace(
+        health,
+        present=moment,
+        batch_id=batch.batch_id,
+        empty=not batch.signals.rows,
+        plausible=health.plausible if in_future else moment.time,
+        whole=_with_rows(health.whole, moment, batch.signals),
+        segments=dict(list(segments.items())[-_MOST_SEGMENTS:]),
+    )
+    return _judged(health, list(batch.segments), True)
+
+
+def _lag(last: Lag, time: float, present: float) -> Lag:
+    if present - time > _LAG or time < last.time:
+        return last
+    if time - last.time > 2 * _LAG:
+        return Lag(time, present, 1)
+    return Lag(time, present, last.run + (present > last.present and time > last.time))
+
+
+def _redated(health: Health, time: float) -> Health:
+    """A date in the future was a mistake, and must not make every later batch a backfill."""
+
+    def moved(track: Track) -> Track:
+        return replace(
+            track,
+            batches=no_later_than(time, track.batches),
+            labels=no_later_than(time, track.labels),
+            problems={
+                key: replace(p, since=at_most(time, p.since)) for key, p in track.problems.items()
+            },
+            endings={k: e._replace(last=at_most(time, e.last)) for k, e in track.endings.items()},
+        )
+
+    incident = health.incident and replace(health.incident, start=min(health.incident.start, time))
+    segments = {name: moved(track) for name, track in health.segments.items()}
+    return replace(health, whole=moved(health.whole), segments=segments, incident=incident)
+
+
+def _with_rows(track: Track, moment: Moment, signals: Signals) -> Track:
+    if not signals.rows:
+        return track
+    found = {symptom_key(symptom): symptom for symptom in signals.symptoms}
+    counts = {key: symptom.rows for key, symptom in found.items()}
+    pool = Pool(
+        moment, moment, signals.rows, signals.errors, signals.blame, counts, learnt=signals.learnt
+    )
+    batches = with_pool(track.batches, pool)
+    kept = {ERROR, *track.problems, *(key for pool in batches for key in pool.symptoms)}
+    return replace(
+        track,
+        batches=batches,
+        symptoms={key: one for key, one in (track.symptoms | found).items() if key in kept},
+        endings={key: ending for key, ending in track.endings.items() if key in kept},
+        wild_rows=signals.wild_rows or (track.wild_rows if ERROR in track.problems else ""),
+    )
+
+
+def _with_labels(health: Health, labels: LabelsArrived) -> Health:
+    moment = at_most(health.present.time, labels.moment) if health.present else labels.moment
+
+    def added(track: Track, errors: ErrorTally, foreseen: float) -> Track:
+        rows = round(errors.rows)
+        unplaced = 0 if labels.placed else rows
+        pool = Pool(moment, moment, rows, errors, foreseen=foreseen * rows, unplaced=unplaced)
+        return replace(track, labels=with_pool(track.labels, pool)) if pool.rows else track
+
+    names = [name for name in labels.segments if name in health.segments]
+    segments = {name: added(health.segments[name], *labels.segments[name]) for name in names}
+    whole = added(health.whole, labels.errors, labels.foreseen)
+    return _judged(replace(health, whole=whole, segments=health.segments | segments), names, False)
+
+
+def _judged(health: Health, changed: list[str], symptoms: bool) -> Health:
+    """Judge all rows and the segments that have ``changed``, and follow the incident."""
+    limits, tests = health.thresholds, max(len(changed), 2)
+    whole = Judge(health.whole, limits).judged(symptoms=symptoms)
+    segments = {
+        name: track for name, track in health.segments.items() if not _has_gone(track, whole)
+    }
+    for name in changed:
+        if name in segments:
+            segments[name] = Judge(segments[name], limits, tests).judged(symptoms=symptoms)
+    causes = causes_of(whole, segments, limits)
+    return _with_incident(replace(health, whole=whole, segments=segments, causes=causes))
+
+
+def _has_gone(segment: Track, whole: Track) -> bool:
+    """Tell whether a segment's rows have stopped coming, so that it can harm no longer."""
+    first, last = segment.batches[0].first, segment.batches[-1].last
+    since = sum(pool.rows for pool in whole.batches if pool.first > last)
+    if not since:
+        return False
+    beside = sum(pool.rows for pool in whole.batches if pool.last >= first) - since
+    share = sum(pool.rows for pool in segment.batches) / max(beside, 1)
+    absent, seen = whole.batches[-1].last.time - last.time, last.time - first.time
+    # A segment that was absent for days on end before may only be resting.
+    return since * share >= _MISSED_ROWS and (absent >= WEEK or absent + seen < HOUR)
+
+
+def _with_incident(health: Health) -> Health:
+    incident, causes = health.incident, health.causes
+    now = health.present.time if health.present else 0.0
+    if not causes:
+        if incident is None:
+            return health
+        tracks = (health.whole, *health.segments.values())
+        ends = [ending.last.time for track in tracks for ending in track.endings.values()]
+        ended = replace(incident, end=max([incident.start, *ends]))
+        return replace(health, incident=None, past=(*health.past, ended)[-_MOST_PAST:])
+    lead, start = causes[0], min(cause.since for cause in causes)
+    level = max((cause.level for cause in causes), key=LEVELS.__getitem__)
+    if incident is None:
+        number = health.incidents + 1
+        incident = Incident(number, start, level, level, lead, lead.size, max(now, start))
+        return replace(health, incident=incident, incidents=number)
+    if (LEVELS[level], lead.size) > (LEVELS[incident.worst_level], incident.peak):
+        incident = replace(incident, worst_level=level, cause=lead, peak=lead.size, peak_time=now)
+    return replace(
+        health, incident=replace(incident, level=level, start=min(incident.start, start))
+    )

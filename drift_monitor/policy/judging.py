@@ -1,0 +1,181 @@
+"""From rows to what the policy observes. A monitor and a backtest both come this way."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from drift_monitor.analysis.assessment import LEVELS, Assessment, Finding, Thresholds, worst
+from drift_monitor.analysis.baseline import Baseline, LabelReview
+from drift_monitor.analysis.review import Comparison
+from drift_monitor.analysis.scan.segments import SegmentAssessment, Segments
+from drift_monitor.analysis.scan.summary import Summary
+from drift_monitor.analysis.signals import Signals, Symptom
+from drift_monitor.core.metrics.mse import MSE
+from drift_monitor.policy.events import BatchArrived, LabelsArrived
+from drift_monitor.policy.health import Health
+from drift_monitor.policy.problems import ERROR
+from drift_monitor.policy.series import Moment
+from drift_monitor.tables import Table
+
+#: A small batch looks back this many batches at most for enough rows.
+_MOST_POOLED = 200
+#: A segment's name comes from the rows, and is cut to this many characters.
+_LONGEST_SEGMENT = 200
+REPEATED = "repeated_batch"
+_STUCK_JOB = "Check whether the job that produces it is stuck."
+
+
+@dataclass(frozen=True)
+class JudgedBatch:
+    """A batch by itself. ``status`` is the worst of it and its segments."""
+
+    batch_id: str
+    time: float
+    status: str
+    assessment: Assessment
+    segments: list[SegmentAssessment]
+    signals: Signals
+    segment_signals: dict[str, Signals]
+
+    def event(self, order: int, received: float) -> BatchArrived:
+        moment = Moment(self.time, order)
+        return BatchArrived(self.batch_id, moment, received, self.signals, self.segment_signals)
+
+
+@dataclass(frozen=True)
+class JudgedLabels:
+    """Labels by themselves, beside the projection that was made for their batch at the time.
+
+    ``batch_id`` is None if that batch is unknown. ``moment`` is then the labels' own.
+    """
+
+    batch_id: str | None
+    moment: Moment
+    comparison: Comparison
+    #: What was projected for each labelled segment, as a multiple of the training MSE.
+    foreseen: dict[str, float]
+
+    def event(self) -> LabelsArrived:
+        found = self.comparison
+        segments = {n: (found.segment_tallies[n], ratio) for n, ratio in self.foreseen.items()}
+        foreseen = found.projected_mse / found.training_mse
+        return LabelsArrived(
+            self.moment, found.tally, foreseen, segments, self.batch_id is not None
+        )
+
+
+def lookback(thresholds: Thresholds) -> int:
+    """Return how many earlier batches a small one may be pooled with."""
+    return min(_MOST_POOLED, int(2 * thresholds.min_rows))
+
+
+def pooled(summary: Summary, earlier: Iterable[Summary], thresholds: Thresholds) -> Summary | None:
+    """Pool a batch that has too few rows with as few ``earlier`` ones, newest first, as suffice."""
+    if not 0 < summary.rows_used < thresholds.min_rows:
+        return None
+    for part in islice(earlier, lookback(thresholds)):
+        summary = summary + part
+        if summary.rows_used >= thresholds.min_rows:
+            return summary
+    return None
+
+
+def judge_batch(
+    baseline: Baseline,
+    sums: Summary | Segments,
+    thresholds: Thresholds,
+    *,
+    batch_id: str,
+    time: float,
+    earlier: Iterable[Summary],
+) -> JudgedBatch:
+    """Assess a batch and its segments. ``earlier`` is read only if the batch is small."""
+    summary = sums.total if isinstance(sums, Segments) else sums
+    batch, signals = baseline.examine(
+        summary, thresholds, recent=pooled(summary, earlier, thresholds)
+    )
+    found = baseline.examine_segments(sums, thresholds) if isinstance(sums, Segments) else []
+    parts = [replace(part, segment=part.segment[:_LONGEST_SEGMENT]) for part, _ in found]
+    statuses = [batch.status, *(worst(part.assessment.findings) for part in parts)]
+    by_segment = {part.segment: sums for part, (_, sums) in zip(parts, found, strict=True)}
+    status = max(statuses, key=LEVELS.__getitem__)
+    return JudgedBatch(batch_id, time, status, batch, parts, signals, by_segment)
+
+
+def as_repeat(batch: JudgedBatch, twin: str, thresholds: Thresholds) -> JudgedBatch:
+    """Note that a batch has the very content of the batch ``twin``."""
+    message = f"This batch has the same content as batch {twin!r}. {_STUCK_JOB}"
+    assessment = batch.assessment.with_findings(Finding(REPEATED, "warning", [], message))
+    signals = batch.signals
+    if signals.rows >= thresholds.min_rows:  # A few rows can be equal by chance.
+        symptom = Symptom(
+            kind=REPEATED,
+            columns=(),
+            rows=signals.rows,
+            usual=None,
+            tests=1,
+            warning=0,
+            alert=2,
+            what="an earlier batch has been repeated",
+            advice=_STUCK_JOB,
+            cost=0,
+            foretells=False,
+        )
+        signals = replace(signals, symptoms=(*signals.symptoms, symptom))
+    status = max(assessment.status, batch.status, key=LEVELS.__getitem__)
+    return replace(batch, status=status, assessment=assessment, signals=signals)
+
+
+def judge_labels(
+    baseline: Baseline,
+    table: Table,
+    thresholds: Thresholds,
+    *,
+    by: str | None,
+    batch: JudgedBatch | None,
+    moment: Moment,
+) -> tuple[JudgedLabels, LabelReview]:
+    """Review labels, against the projection that their batch got if that is known."""
+    told = batch.assessment if batch and batch.assessment.rows_used else None
+    review = baseline.review_labels(table, thresholds, by=by, projected=told)
+    tallies = {name[:_LONGEST_SEGMENT]: tally for name, tally in review.segment_tallies.items()}
+    ratios = {part.segment: part.assessment.error_ratio for part in batch.segments} if batch else {}
+    foreseen = {name: ratio for name, ratio in ratios.items() if ratio and name in tallies}
+    comparison = Comparison(
+        review.metrics,
+        review.status,
+        review.rows,
+        review.reliable,
+        review.findings,
+        tally=review.tally,
+        segment_tallies={name: tallies[name] for name in foreseen},
+    )
+    return JudgedLabels(batch.batch_id if batch else None, moment, comparison, foreseen), review
+
+
+def teaches(labels: JudgedLabels, health: Health) -> bool:
+    """Tell whether the projection should learn from labels.
+
+    It follows the labels that it met last. So those of an earlier batch than the latest labelled
+    one teach it only if they agree with the present on whether there is harm.
+    """
+    known = health.whole.labels
+    if not known or labels.moment >= known[-1].last:
+        return True
+    return (labels.comparison.status == "ok") == (ERROR not in health.whole.problems)
+
+
+def learning_time(labels: JudgedLabels, health: Health) -> float:
+    """Return the time under which labels join the sums for a refit, which go by time."""
+    return max([labels.moment.time, *(pool.last.time for pool in health.whole.labels[-1:])])
+
+
+def together(earlier: Comparison, later: Comparison) -> Comparison:
+    """Return two deliveries for one batch as one, with the findings of the worse."""
+    tally, mse = earlier.tally + later.tally, later.metrics[MSE.name]
+    worse = max(later, earlier, key=lambda one: LEVELS[one.status])
+    metrics = {MSE.name: replace(mse, realised=tally.ratio * mse.reference)}
+    rows = earlier.rows + later.rows
+    return Comparison(metrics, worse.status, rows, later.reliable, worse.findings, tally=tally)

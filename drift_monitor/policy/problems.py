@@ -1,0 +1,269 @@
+"""One thing that is wrong, in all rows or in a segment, and the rules by which it comes and goes.
+
+A problem opens and escalates at once. It steps down, and ends, only on evidence of health.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from drift_monitor.analysis.assessment import LEVELS, Thresholds
+from drift_monitor.analysis.signals import ErrorTally, Symptom
+from drift_monitor.policy import evidence
+from drift_monitor.policy.series import BEFORE_ALL, WEEK, Look, Moment, Series, after, looks
+
+#: The kind of the problem that the error itself is. The others are the kinds of symptoms.
+ERROR = "error"
+#: A problem that returns this soon is a relapse. Each doubles the evidence that ends it, so a
+#: fault of every Sunday becomes one incident.
+_RELAPSE, _MOST_PATIENCE = 8 * WEEK, 32
+#: A fault ends on no fewer rows than this many times ``min_rows``.
+_FREE_ROWS = 3
+#: A headline names this many columns at most, and none under this share of the first.
+_MOST_BLAMED, _LEAST_BLAMED = 3, 0.25
+#: Columns explain a rise only if they are blamed for this share of it.
+_EXPLAINED = 0.25
+
+
+class Realised(NamedTuple):
+    """The latest labels' error, beside the projection that was made for their rows at the time."""
+
+    ratio: float
+    foreseen: float
+    rows: int
+    until: float
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Errors are multiples of the training MSE."""
+
+    kind: str
+    level: str
+    since: Moment
+    columns: tuple[str, ...] = ()
+    #: What it adds to the mean error of the rows in which it lies.
+    cost: float = 0.0
+    #: For a symptom, the share of those rows that have it.
+    share: float = 0.0
+    #: Whether labels have shown it: then only labels can end it.
+    by_labels: bool = False
+    #: For a symptom, whether labels have shown that it does no harm.
+    harmless: bool = False
+    patience: float = 1.0
+
+
+class Ending(NamedTuple):
+    """The last batch of a problem that is over, and the ``patience`` that it took to end it."""
+
+    last: Moment
+    patience: float
+
+
+@dataclass(frozen=True)
+class Track:
+    """All that is known of some rows: all of a monitor's, or a segment's."""
+
+    batches: Series = ()
+    labels: Series = ()
+    #: The latest description of each symptom that ``batches`` count.
+    symptoms: dict[str, Symptom] = field(default_factory=dict)
+    wild_rows: str = ""
+    problems: dict[str, Problem] = field(default_factory=dict)
+    endings: dict[str, Ending] = field(default_factory=dict)
+
+
+def symptom_key(symptom: Symptom) -> str:
+    return f"{symptom.kind}:{','.join(symptom.columns)}"
+
+
+class Judge:
+    """Reads one track. ``tests`` is how many such tracks share the allowance for chance."""
+
+    def __init__(self, track: Track, limits: Thresholds, tests: int = 1) -> None:
+        self.track, self._limits, self._tests = track, limits, tests
+        self._batches, self._labels = looks(track.batches), looks(track.labels)
+
+    def judged(self, *, symptoms: bool) -> Track:
+        """Return the track with its problems as they stand now."""
+        track = self.track
+        problems, endings = {}, dict(track.endings)
+        outcomes = {ERROR: self._error(track.problems.get(ERROR))}
+        for key, symptom in track.symptoms.items():
+            known = track.problems.get(key)
+            if symptoms or known:
+                outcomes[key] = self._symptom(key, symptom, known)
+        for key, outcome in outcomes.items():
+            if isinstance(outcome, Problem):
+                problems[key] = outcome
+            elif outcome is not None:
+                endings[key] = outcome
+        return replace(track, problems=problems, endings=endings)
+
+    def _start(self, key: str) -> Moment:
+        ending = self.track.endings.get(key)
+        return BEFORE_ALL if ending is None else ending.last
+
+    def _patience(self, key: str, since: Moment) -> float:
+        ending = self.track.endings.get(key)
+        relapse = ending is not None and since.time - ending.last.time < _RELAPSE
+        return min(2 * ending.patience, _MOST_PATIENCE) if ending and relapse else 1.0
+
+    @cached_property
+    def _unlabelled(self) -> list[Look]:
+        """The looks at batches for which labels have not shown health: they outrank those."""
+        run = evidence.healthy_run(self._labels, self._limits.warning, self._limits)
+        return after(run.pool.last, self._batches) if run else self._batches
+
+    @cached_property
+    def projected(self) -> Look | None:
+        """The rows on which the present projection rests."""
+        start = self._start(ERROR)
+        known = self.track.problems.get(ERROR)
+        return self._recent(self._unlabelled or self._batches, start, known)
+
+    @cached_property
+    def labelled(self) -> Look | None:
+        """The rows on which the present realised error rests."""
+        return self._recent(self._labels, self._start(ERROR), self.track.problems.get(ERROR))
+
+    def _recent(self, found: list[Look], start: Moment, known: Problem | None) -> Look | None:
+        """Rows from before a problem would only dilute it."""
+        during = [look for look in found if known and look.pool.first >= known.since]
+        return evidence.recent(during or after(start, found), self._limits)
+
+    @property
+    def realised(self) -> Realised | None:
+        if self.labelled is None:
+            return None
+        pool = self.labelled.pool
+        rows = pool.errors.rows
+        return Realised(pool.errors.ratio, pool.foreseen / rows, round(rows), pool.last.time)
+
+    def _levels(self, start: Moment) -> tuple[str, str]:
+        """Return what the projection and the labels after a moment each call for."""
+        limits = self._limits
+        batches, labels = after(start, self._unlabelled), after(start, self._labels)
+        projected = evidence.shown_error(batches, limits, self._tests, projected=True)
+        realised = evidence.shown_error(labels, limits, self._tests, projected=False)
+        return projected, realised
+
+    def _error(self, known: Problem | None) -> Problem | Ending | None:
+        limits, start = self._limits, self._start(ERROR)
+        if known and (last := self._recovery(known)):
+            start = last
+        projected, realised = self._levels(start)
+        level = max(projected, realised, key=LEVELS.__getitem__)
+        if level == "ok" and (known is None or start != self._start(ERROR)):
+            return known and Ending(start, known.patience)
+        if known is None:
+            shown = ((projected, self._unlabelled), (realised, self._labels))
+            since = min(
+                evidence.onset(after(start, found), limits.warning).pool.first
+                for said, found in shown
+                if said != "ok"
+            )
+            known = Problem(ERROR, level, since, patience=self._patience(ERROR, since))
+        elif level == "alert" or known.level == "alert":
+            eased = projected != "alert" and self._has_eased(known, fresh=realised == "alert")
+            known = replace(known, level="warning" if eased else "alert")
+        return self._described(replace(known, by_labels=known.by_labels or realised != "ok"))
+
+    def _has_eased(self, known: Problem, *, fresh: bool) -> bool:
+        """Tell whether the latest week, or its like after brief harm, is under the alert line.
+
+        ``fresh`` labels that prove an alert are not averaged with the health before it began.
+        """
+        batches, line = self._batches, self._limits.alert
+        week = next((b for b in batches if evidence.has_held(b, batches, known.since, 1)), None)
+        if week is None or not week.pool.errors.rows or (fresh and week.pool.first <= known.since):
+            return False
+        return self._best_estimate(week) < (
+            evidence.inside(line) if known.level == "alert" else line
+        )
+
+    def _best_estimate(self, batches: Look) -> float:
+        """Return some batches' error: by labels as far as they reach, and then by projection."""
+        projected = batches.pool.errors
+        covered = [look for look in self._labels if look.pool.first >= batches.pool.first]
+        if not covered:
+            realised = self.realised
+            return max(projected.ratio, realised.ratio if realised else 0.0)
+        labels = covered[-1].pool
+        later = after(labels.last, self._batches)
+        rest = later[-1].pool.errors if later else ErrorTally()
+        return (rest.total + labels.errors.ratio * (projected.rows - rest.rows)) / projected.rows
+
+    def _recovery(self, known: Problem) -> Moment | None:
+        """Return the last batch of harm, if what came after proves the error healthy."""
+        limits, since = self._limits, known.since
+        labels = [look for look in self._labels if look.pool.first >= since]
+        batches = after(since, self._batches)
+        by_labels = evidence.healthy_run(labels, limits.warning, limits)
+        calm = evidence.healthy_run(batches, limits.warning, limits)
+        if by_labels and evidence.has_held(by_labels, self._labels, since, known.patience):
+            if calm is None and after(by_labels.pool.last, batches):
+                return None
+            return max(by_labels.before or since, (calm and calm.before) or since)
+        latest = evidence.recent(labels, limits)
+        if known.by_labels or (latest and evidence.typical(latest).value > limits.warning):
+            return None
+        if calm and evidence.has_held(calm, self._batches, since, known.patience):
+            return calm.before or since
+        return None
+
+    def _described(self, problem: Problem) -> Problem:
+        """Give an error its present size, and the columns that the projection blames."""
+        start = self._start(ERROR)
+        batches = self._recent(self._unlabelled or self._batches, start, problem)
+        labels = self._recent(self._labels, start, problem)
+        ratios = [batches.pool.errors.ratio] if batches else []
+        if labels and labels.pool.last >= problem.since:
+            ratios.append(labels.pool.errors.ratio)
+        cost = max(ratios, default=1.0) - 1
+        columns: tuple[str, ...] = ()
+        if batches and (blame := batches.pool.blame):
+            ranked = sorted(blame, key=blame.__getitem__, reverse=True)[:_MOST_BLAMED]
+            if sum(blame.values()) >= _EXPLAINED * cost * batches.pool.errors.rows:
+                columns = tuple(c for c in ranked if blame[c] >= _LEAST_BLAMED * blame[ranked[0]])
+        return replace(problem, cost=max(cost, 0), columns=columns)
+
+    def _symptom(
+        self, key: str, symptom: Symptom, known: Problem | None
+    ) -> Problem | Ending | None:
+        limits = self._limits
+        found = after(self._start(key), self._batches)
+        if not found:
+            return known
+        if known:
+            rows = known.patience * _FREE_ROWS * limits.min_rows
+            run = evidence.free_run(key, symptom, self._batches, known.since, rows)
+            if (
+                run
+                and not evidence.proven_symptom(
+                    key, symptom, after(run.before or BEFORE_ALL, found), limits, self._tests
+                )[1]
+            ):
+                return Ending(run.before or known.since, known.patience)
+        level, proof = evidence.proven_symptom(key, symptom, found, limits, self._tests)
+        if proof is None:
+            return known
+        start = evidence.symptom_onset(key, symptom, found, proof)
+        if known is None:
+            since = start.pool.first
+            known = Problem(
+                symptom.kind, level, since, symptom.columns, patience=self._patience(key, since)
+            )
+        share = evidence.share_of(key, symptom, start)
+        known = replace(known, share=share.found / share.rows, cost=symptom.cost)
+        if symptom.foretells and self._does_no_harm(known):
+            return replace(known, level="warning", harmless=True)
+        return replace(known, level=level) if level == "alert" and not known.harmless else known
+
+    def _does_no_harm(self, symptom: Problem) -> bool:
+        """Tell whether the labels of rows that have a symptom show a healthy error."""
+        labels = [look for look in self._labels if look.pool.first >= symptom.since]
+        run = evidence.healthy_run(labels[-1:], self._limits.alert, self._limits)
+        return run is not None and not run.pool.unplaced

@@ -1,0 +1,1 @@
+"""How a monitor's commits, facts and health are stored."""

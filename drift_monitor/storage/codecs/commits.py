@@ -1,0 +1,286 @@
+"""How commits are stored, key by key. A changed key needs a migration in `COMMIT`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from drift_monitor.analysis.codecs.assessments import (
+    decode_assessment,
+    decode_finding,
+    encode_assessment,
+    encode_finding,
+)
+from drift_monitor.analysis.refit.codec import decode_refit, encode_refit
+from drift_monitor.analysis.review import Comparison
+from drift_monitor.analysis.scan.segments import SegmentAssessment
+from drift_monitor.core.metrics.estimate import Estimate
+from drift_monitor.plumbing.archive import Format
+from drift_monitor.policy.judging import JudgedBatch, JudgedLabels
+from drift_monitor.policy.series import Moment
+from drift_monitor.storage.codecs.facts import (
+    decode_alert,
+    decode_points,
+    encode_alert,
+    encode_points,
+)
+from drift_monitor.storage.codecs.migrations import commit_1_to_2
+from drift_monitor.storage.codecs.signals import (
+    Json,
+    decode_signals,
+    decode_symptom,
+    decode_tally,
+    encode_signals,
+    encode_symptom,
+    encode_tally,
+)
+from drift_monitor.storage.records import (
+    BaselineRecord,
+    BatchRecord,
+    Commit,
+    EventRecord,
+    LabelsRecord,
+    MarkRecord,
+    Move,
+    Record,
+    RetractionRecord,
+)
+
+COMMIT = Format("commit", (commit_1_to_2,))
+
+
+def encode_commit(commit: Commit) -> bytes:
+    moves = {
+        str(key): {"value": m.value, "previous": m.previous} for key, m in commit.moves.items()
+    }
+    optional = {
+        "alerts": [encode_alert(alert) for alert in commit.alerts],
+        "keys": commit.keys,
+        "forget": commit.forgotten,
+        "positions": moves,
+    }
+    values = {
+        "kind": commit.kind,
+        "recorded": commit.recorded,
+        "token": commit.token,
+        "facts": commit.changes,
+        "monitor_status": commit.status,
+        "status_point": commit.status_point and encode_points(commit.status_point),
+        **_encode_record(commit.record),
+        **{name: value for name, value in optional.items() if value},
+    }
+    refit = commit.record.refit_history if isinstance(commit.record, LabelsRecord) else b""
+    files = {"payload": commit.payload, "refit": refit}
+    return COMMIT.pack(
+        values, {name: np.frombuffer(file, np.uint8) for name, file in files.items()}
+    )
+
+
+def decode_commit(seq: int, content: bytes) -> Commit:
+    values, arrays = COMMIT.unpack(content)
+    moves = values.get("positions", {})
+    return Commit(
+        seq=seq,
+        recorded=values["recorded"],
+        token=values["token"],
+        record=DECODERS[values["kind"]](values | {"refit_history": arrays["refit"].tobytes()}),
+        payload=arrays["payload"].tobytes(),
+        changes=values["facts"],
+        status=values["monitor_status"],
+        status_point=values["status_point"] and decode_points(values["status_point"]),
+        alerts=[decode_alert(alert) for alert in values.get("alerts", ())],
+        keys=values.get("keys", []),
+        forgotten=values.get("forget", []),
+        moves={int(key): Move(move["value"], move["previous"]) for key, move in moves.items()},
+    )
+
+
+def _encode_record(record: Record) -> Json:
+    match record:
+        case BaselineRecord():
+            return {
+                "content": record.baseline_id,
+                "origin": record.origin,
+                "restart": record.restart,
+                "message": record.message,
+                **({} if record.time is None else {"timestamp": record.time}),
+            }
+        case BatchRecord():
+            return _encode_batch(record)
+        case LabelsRecord():
+            return _encode_labels(record)
+        case RetractionRecord():
+            return _encode_retraction(record)
+        case EventRecord():
+            return {"status": record.status, "message": record.message}
+        case MarkRecord():
+            return {}
+
+
+def _decode_baseline(values: Json) -> BaselineRecord:
+    return BaselineRecord(
+        number=values["facts"]["baselines"],
+        baseline_id=values["content"],
+        origin=values["origin"],
+        restart=values["restart"],
+        message=values["message"],
+        time=values.get("timestamp"),
+    )
+
+
+def _encode_batch(record: BatchRecord) -> Json:
+    judged = record.judged
+    return {
+        "batch_id": judged.batch_id,
+        "timestamp": judged.time,
+        "status": judged.status,
+        "assessment": encode_assessment(judged.assessment),
+        "segments": [[s.segment, encode_assessment(s.assessment)] for s in judged.segments],
+        "signals": encode_signals(judged.signals),
+        "segment_signals": {name: encode_signals(s) for name, s in judged.segment_signals.items()},
+        "content": record.content,
+        "origin": record.origin,
+        "model_version": record.model_version,
+        "judged_by": record.judged_by,
+        "likeness": record.likeness,
+        **encode_points(record.points),
+    }
+
+
+def _decode_batch(values: Json) -> BatchRecord:
+    judged = JudgedBatch(
+        batch_id=values["batch_id"],
+        time=values["timestamp"],
+        status=values["status"],
+        assessment=decode_assessment(values["assessment"]),
+        segments=[SegmentAssessment(name, decode_assessment(a)) for name, a in values["segments"]],
+        signals=decode_signals(values["signals"]),
+        segment_signals={name: decode_signals(s) for name, s in values["segment_signals"].items()},
+    )
+    return BatchRecord(
+        judged=judged,
+        content=values["content"],
+        origin=values["origin"],
+        model_version=values["model_version"],
+        judged_by=tuple(values["judged_by"]),
+        likeness=values["likeness"],
+        points=decode_points(values),
+    )
+
+
+def _encode_comparison(found: Comparison) -> Json:
+    metrics = {
+        name: {
+            "reference": estimate.reference,
+            "projected": estimate.projected,
+            "interval": estimate.interval,
+            "realised": estimate.realised,
+        }
+        for name, estimate in found.metrics.items()
+    }
+    return {
+        "metrics": metrics,
+        "status": found.status,
+        "rows": found.rows,
+        "reliable": found.reliable,
+        "findings": [encode_finding(finding) for finding in found.findings],
+        "tally": encode_tally(found.tally),
+        "segments": {name: encode_tally(tally) for name, tally in found.segment_tallies.items()},
+    }
+
+
+def _decode_comparison(values: Json) -> Comparison:
+    metrics = {
+        name: Estimate(e["reference"], e["projected"], e["interval"], e["realised"])
+        for name, e in values["metrics"].items()
+    }
+    return Comparison(
+        metrics=metrics,
+        status=values["status"],
+        rows=values["rows"],
+        reliable=values["reliable"],
+        findings=[decode_finding(finding) for finding in values["findings"]],
+        tally=decode_tally(values["tally"]),
+        segment_tallies={name: decode_tally(tally) for name, tally in values["segments"].items()},
+    )
+
+
+def _encode_labels(record: LabelsRecord) -> Json:
+    judged = record.judged
+    return {
+        "labels_id": record.name,
+        "batch_id": judged.batch_id,
+        "moment": judged.moment,
+        "review": _encode_comparison(judged.comparison),
+        "foreseen": judged.foreseen,
+        "content": record.content,
+        "origin": record.origin,
+        "previous": record.previous,
+        "message": record.message,
+        "current": record.current,
+        "earlier": record.earlier,
+        "so_far": _encode_comparison(record.so_far),
+        "refit": record.refit and encode_refit(record.refit),
+        **encode_points(record.points),
+    }
+
+
+def _decode_labels(values: Json) -> LabelsRecord:
+    judged = JudgedLabels(
+        batch_id=values["batch_id"],
+        moment=Moment(*values["moment"]),
+        comparison=_decode_comparison(values["review"]),
+        foreseen=values["foreseen"],
+    )
+    return LabelsRecord(
+        name=values["labels_id"],
+        judged=judged,
+        content=values["content"],
+        origin=values["origin"],
+        previous=values["previous"],
+        points=decode_points(values),
+        message=values.get("message"),
+        current=values["current"],
+        earlier=values["earlier"],
+        so_far=_decode_comparison(values["so_far"]),
+        refit=values["refit"] and decode_refit(values["refit"]),
+        refit_history=values["refit_history"],
+    )
+
+
+def _encode_retraction(record: RetractionRecord) -> Json:
+    return {
+        "retracts": record.retracts,
+        "batch_id": record.batch_id,
+        "labels_id": record.labels_id,
+        "counted": record.counted,
+        "labels": record.labels,
+        "unlearnt": record.unlearnt,
+        "symptoms": {seq: [*map(encode_symptom, found)] for seq, found in record.symptoms.items()},
+        **encode_points(record.points),
+    }
+
+
+def _decode_retraction(values: Json) -> RetractionRecord:
+    symptoms = values["symptoms"].items()
+    return RetractionRecord(
+        retracts=values["retracts"],
+        batch_id=values.get("batch_id"),
+        labels_id=values.get("labels_id"),
+        points=decode_points(values),
+        counted=values["counted"],
+        labels=values["labels"],
+        unlearnt=values["unlearnt"],
+        symptoms={int(seq): tuple(map(decode_symptom, found)) for seq, found in symptoms},
+    )
+
+
+DECODERS: dict[str, Callable[[Json], Record]] = {
+    "baseline": _decode_baseline,
+    "batch": _decode_batch,
+    "labels": _decode_labels,
+    "retraction": _decode_retraction,
+    "event": lambda values: EventRecord(values.get("status"), values.get("message")),
+    "mark": lambda _: MarkRecord(),
+}

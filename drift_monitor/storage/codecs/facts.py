@@ -1,0 +1,99 @@
+"""How facts, alerts and a chart's points are stored, key by key."""
+
+from __future__ import annotations
+
+from drift_monitor.analysis.assessment import Thresholds
+from drift_monitor.policy.alerts import Alert
+from drift_monitor.policy.step import Standing
+from drift_monitor.storage.codecs.signals import Json
+from drift_monitor.storage.records import Facts, Points
+
+
+def encode_points(points: Points) -> Json:
+    return {"step": points.step, "chart_time": points.time, "metrics": points.values}
+
+
+def decode_points(values: Json) -> Points:
+    return Points(values["step"], values["chart_time"], values["metrics"])
+
+
+def encode_alert(alert: Alert) -> Json:
+    return {
+        "topic": alert.topic,
+        "status": alert.status,
+        "title": alert.title,
+        "body": alert.body,
+        "causes": alert.causes,
+        "id": alert.id,
+        "number": alert.number,
+        "time": alert.time,
+    }
+
+
+def decode_alert(values: Json) -> Alert:
+    names = ("topic", "status", "title", "body", "causes", "id", "number", "time")
+    return Alert(*(values[name] for name in names))
+
+
+def encode_facts(facts: Facts) -> Json:
+    standing = facts.standing
+    return {
+        "window": facts.window,
+        "thresholds": vars(facts.thresholds),  # By the names that users give them.
+        "segments": facts.segments,
+        "max_segments": facts.max_segments,
+        "baseline": facts.baseline,
+        "baseline_id": facts.baseline_id,
+        "baselines": facts.baselines,
+        "follow": facts.follow,
+        "model_version": facts.model_version,
+        "labels": facts.labels,
+        "steps": facts.steps,
+        "alerting_batches": facts.alerting_batches,
+        "heard": standing.last_arrival,
+        "alerts": standing.alerts,
+        "open_alerts": {topic: encode_alert(a) for topic, a in standing.open_alerts.items()},
+        "incidents_told": standing.incidents_told,
+        "size_told": standing.size_told,
+        "shown_labels": facts.shown_labels,
+        "charted": facts.charted and encode_points(facts.charted),
+        "targets": facts.targets,
+    }
+
+
+def decode_facts(values: Json) -> Facts:
+    standing = Standing(
+        open_alerts={topic: decode_alert(a) for topic, a in values["open_alerts"].items()},
+        incidents_told=values["incidents_told"],
+        size_told=values["size_told"],
+        alerts=values["alerts"],
+        last_arrival=values["heard"],
+    )
+    return Facts(
+        window=values["window"],
+        thresholds=Thresholds(**values["thresholds"]),
+        segments=values["segments"],
+        max_segments=values["max_segments"],
+        baseline=values["baseline"],
+        baseline_id=values["baseline_id"],
+        baselines=values["baselines"],
+        follow=values["follow"],
+        model_version=values["model_version"],
+        labels=values["labels"],
+        steps=values["steps"],
+        alerting_batches=values["alerting_batches"],
+        shown_labels=values["shown_labels"],
+        charted=values["charted"] and decode_points(values["charted"]),
+        standing=standing,
+        targets=values["targets"],
+    )
+
+
+def changes_between(before: Facts, after: Facts) -> Json:
+    """Return what a commit must carry to turn one into the other."""
+    old = encode_facts(before)
+    return {name: value for name, value in encode_facts(after).items() if value != old[name]}
+
+
+def with_changes(facts: Facts, changes: Json) -> Facts:
+    return decode_facts(encode_facts(facts) | changes) if changes else facts

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from drift_monitor.analysis.baseline import Baseline
     from drift_monitor.analysis.fit.api import fit
     from drift_monitor.analysis.scan.summary import Summary
+    from drift_monitor.backtesting.api import backtest
     from drift_monitor.core.linear import theory
     from drift_monitor.monitor import Monitor
     from drift_monitor.storage.baselines import resolve_baseline
@@ -25,6 +26,7 @@ _HOMES = {
     "Monitor": "monitor",
     "Summary": "analysis.scan.summary",
     "Thresholds": "analysis.assessment",
+    "backtest": "backtesting.api",
     "fit": "analysis.fit.api",
     "open_table": "tables",
     "resolve_baseline": "storage.baselines",
@@ -40,6 +42,7 @@ __all__ = [
     "StoreError",
     "Summary",
     "Thresholds",
+    "backtest",
     "fit",
     "open_table",
     "resolve_baseline",

@@ -1,7 +1,8 @@
 """Late labels: the realised error beside its projection, and a noise model that has learnt."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -26,7 +27,8 @@ from drift_monitor.analysis.refit.sums import RefitColumns, RefitSums
 from drift_monitor.analysis.scan.summarize import Scan, Scanned
 from drift_monitor.analysis.signals import ErrorTally
 from drift_monitor.analysis.tallies import BlockErrors, RealisedErrors
-from drift_monitor.core.arrays import finite
+from drift_monitor.core.arrays import Indices, Vector, finite
+from drift_monitor.core.linear.fit import DesignRows
 from drift_monitor.core.metrics.catalogue import MetricSums, observe
 from drift_monitor.core.metrics.mse import MSE
 from drift_monitor.core.noise.from_labels import learn_labels
@@ -153,6 +155,51 @@ def review_labels(
     )
 
 
+class Errors(NamedTuple):
+    """The rows that have a label and every feature, and the sum of their squared errors."""
+
+    positions: Indices
+    total: float
+
+
+def squared_errors(reference: Reference, table: Table) -> Errors:
+    """Measure the model's error on a table, and learn nothing from it."""
+    scan = Scan(reference, table)
+
+    def work(encoded: Encoded, _block: Block) -> Errors:
+        raw = scan.usable(encoded).rows
+        *_, residuals = _predicted(reference, raw)
+        return Errors(raw.positions, float(residuals @ residuals))
+
+    parts = [Errors(np.empty(0, np.intp), 0.0), *_map_labelled(reference, table, work)]
+    return Errors(np.concatenate([p.positions for p in parts]), sum(p.total for p in parts))
+
+
+def _predicted(reference: Reference, raw: Encoded) -> tuple[DesignRows, Vector, Vector]:
+    """Return labelled rows as the model sees them, its predictions and their residuals."""
+    linear = reference.linear
+    rows = linear.rows(linear.space.layout.standardise(raw.numeric.copy("K")), raw.codes)
+    predicted = reference.model.predictor.predict(rows, raw.numbers)
+    return (
+        rows,
+        predicted,
+        linear.family.residuals(raw.numbers[reference.options.target], predicted),
+    )
+
+
+def _map_labelled(
+    reference: Reference,
+    table: Table,
+    work: Callable[[Encoded, Block], T],
+    keys: Sequence[str] = (),
+) -> Iterator[T]:
+    predictor = reference.model.predictor
+    numbers = list(dict.fromkeys(filter(None, [reference.options.target, predictor.column])))
+    return reference.encoder.map(
+        table, work, numbers=numbers, keys=keys, predict=predictor.calls_model
+    )
+
+
 def _read(
     reference: Reference,
     table: Table,
@@ -162,32 +209,23 @@ def _read(
     refit: RefitColumns,
 ) -> tuple[MetricSums | None, RefitSums]:
     """Scan the labelled rows, fill the sample, and return the sums for metrics and refits."""
-    linear, predictor, target = (
-        reference.linear,
-        reference.model.predictor,
-        reference.options.target,
-    )
+    family, target = reference.linear.family, reference.options.target
 
     def work(
         encoded: Encoded, block: Block
     ) -> tuple[Scanned, MetricSums, Candidates, BlockErrors, RefitSums]:
         usable = scan.usable(encoded)
         raw, y = usable.rows, usable.rows.numbers[target]
-        rows = linear.rows(linear.space.layout.standardise(raw.numeric.copy("K")), raw.codes)
-        predicted = predictor.predict(rows, raw.numbers)
-        residuals = linear.family.residuals(y, predicted)
+        rows, predicted, residuals = _predicted(reference, raw)
         sums = refit.sum(rows, raw.positions, predicted, residuals)
         priority, ones = 1 / uniform(raw.positions), np.ones(len(residuals))
         kept = sample.offer(priority, ones, rows.numeric, rows.codes, residuals)
         squares = errors.block(block, raw.positions, residuals)
-        return scan.sum(usable), observe(linear.family, y, residuals), kept, squares, sums
+        return scan.sum(usable), observe(family, y, residuals), kept, squares, sums
 
     total: MetricSums | None = None
     refit_sums = refit.no_rows
-    numbers = list(dict.fromkeys(filter(None, [target, predictor.column])))
-    blocks = reference.encoder.map(
-        table, work, numbers=numbers, keys=errors.keys, predict=predictor.calls_model
-    )
+    blocks = _map_labelled(reference, table, work, errors.keys)
     for scanned, observed, kept, squares, sums in blocks:
         refit_sums += sums
         errors.add(squares)

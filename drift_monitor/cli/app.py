@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from drift_monitor.cli.commands import checking, fitting, monitoring, serving
+from drift_monitor.cli.commands import backtesting, checking, fitting, monitoring, serving
 from drift_monitor.cli.demo import command
 from drift_monitor.cli.options import with_groups
 from drift_monitor.cli.output import complain
@@ -25,6 +25,7 @@ app = typer.Typer(
 )
 for _command in (
     command.demo,
+    backtesting.backtest,
     fitting.fit,
     checking.check,
     checking.rows,

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 TABLE = "A path, a URL, or - for standard input."
 BatchArgument = Annotated[str, Argument(metavar="BATCH", help=TABLE)]
 BatchArguments = Annotated[list[str], Argument(metavar="BATCH", help=f"{TABLE} Each is one batch.")]
+Columns = list[str] | None
+Target = Annotated[str, Option(metavar="COL", help="The column that the model predicts.")]
 MonitorName = Annotated[str, Option("--name", metavar="NAME", help="The monitor.")]
 JsonFlag = Annotated[bool, Option("--json", help="Print strict JSON, one line for each result.")]
 FailOn = Annotated[
@@ -116,6 +118,44 @@ class TableOptions:
 
     def open(self, source: str, progress: Callable[[int], None] | None) -> "Table":
         return dm.open_table(source, progress=progress, **given(**vars(self)))
+
+
+@dataclass
+class FitOptions:
+    """How to fit a baseline."""
+
+    features: Annotated[
+        Columns, Option(metavar="A,B", help="The model's inputs. Default: all other columns.")
+    ] = None
+    categorical: Annotated[
+        Columns, Option(metavar="A,B", help="Columns whose numbers are codes for categories.")
+    ] = None
+    intercept: Annotated[bool, Option(help="Whether the model has an intercept.")] = True
+    weights: Annotated[str | None, Option(metavar="COL", help="Each row's precision.")] = None
+    prediction: Annotated[
+        str | None, Option(metavar="COL", help="The deployed model's held-out predictions.")
+    ] = None
+    covariance: Annotated[
+        str | None, Option(metavar="KIND", help="HC0 to HC3 (default), cluster, NeweyWest, const.")
+    ] = None
+    cluster: Annotated[
+        str | None, Option(metavar="COL", help="Groups of rows whose errors are correlated.")
+    ] = None
+    cluster_adjust: Annotated[
+        bool, Option(help="Whether clustered HC0 and HC1 carry the factor G / (G - 1).")
+    ] = True
+    lags: Annotated[int | None, Option(metavar="N", help="Lags for NeweyWest.")] = None
+    rank_tolerance: Annotated[
+        float | None, Option(metavar="X", help="Smaller standardised singular values are zero.")
+    ] = None
+    coefficient_bound: Annotated[
+        float | None, Option(metavar="B", help="A bound on the coefficients' Euclidean norm.")
+    ] = None
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        lists = given(features=self.features, categorical=self.categorical)
+        return given(**vars(self)) | {name: column_names(names) for name, names in lists.items()}
 
 
 @dataclass

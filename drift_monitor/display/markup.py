@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from functools import cache
+from base64 import b64encode
+from functools import cache, partial
+from hashlib import sha256
 from importlib.resources import files
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
@@ -22,6 +24,11 @@ def asset(package: str, name: str) -> Markup:
     return Markup(next(path for path in paths if path.is_file()).read_text("utf-8"))
 
 
+def _asset_hash(package: str, name: str) -> str:
+    """Return the hash by which a page's security policy allows its own script."""
+    return b64encode(sha256(asset(package, name).encode()).digest()).decode()
+
+
 @cache
 def _environment(package: str) -> Environment:
     environment = Environment(
@@ -33,7 +40,10 @@ def _environment(package: str) -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(
-        asset=lambda name: asset(package, name), statuses=STATUSES, nothing=NONE
+        asset=partial(asset, package),
+        asset_hash=partial(_asset_hash, package),
+        statuses=STATUSES,
+        nothing=NONE,
     )
     environment.tests["badge"] = lambda cell: isinstance(cell, Badge)
     environment.tests["bar"] = lambda cell: isinstance(cell, Bar)

@@ -22,13 +22,13 @@ from drift_monitor.monitor.models import Models
 from drift_monitor.monitor.settings import (
     Timestamp,
     check_duration,
-    check_settings,
     to_id,
     to_seconds,
 )
 from drift_monitor.monitor.transaction import Nothing
 from drift_monitor.monitor.writer import Writer
 from drift_monitor.plumbing.redaction import scrub
+from drift_monitor.policy.settings import check_settings
 from drift_monitor.report.results import IngestResult, LabelResult
 from drift_monitor.report.status import MonitorStatus
 from drift_monitor.storage import dashboard

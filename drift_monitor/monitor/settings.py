@@ -1,44 +1,16 @@
-"""Checking what callers give a monitor: settings, ids, times and durations."""
+"""Checking what callers give a monitor: ids, times and durations."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 from datetime import UTC, date, datetime, timedelta
 from numbers import Real
-from typing import Any
 
-from drift_monitor.analysis.assessment import Thresholds
 from drift_monitor.errors import InputError
 
 Timestamp = datetime | date | str | float
-MAX_SEGMENTS = 1000
 MAX_ID = 1000
 LAST_SECOND = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
-
-
-def check_settings(
-    window: int | None,
-    thresholds: Thresholds | Mapping[str, float] | None,
-    segments: str | bool | None,
-    max_segments: int | None,
-) -> dict[str, Any]:
-    """Return the settings that were given, by their names among the facts."""
-    settings: dict[str, Any] = {}
-    for name, value in (("window", window), ("max_segments", max_segments)):
-        if value is not None:
-            if isinstance(value, bool) or not hasattr(value, "__index__") or value < 1:
-                raise InputError(f"{name} must be a whole number from 1, not {value!r}.")
-            settings[name] = int(value)
-    if settings.get("max_segments", 0) > MAX_SEGMENTS:
-        raise InputError(f"max_segments must not exceed {MAX_SEGMENTS}.")
-    if thresholds is not None:
-        settings["thresholds"] = Thresholds.of(thresholds)
-    if segments is not None:
-        if not (segments is False or isinstance(segments, str)):
-            raise InputError(f"segments must be one column's name, or False, not {segments!r}.")
-        settings["segments"] = segments or None
-    return settings
 
 
 def to_seconds(value: Timestamp | None) -> float | None:

@@ -8,6 +8,7 @@ from itertools import islice
 
 from drift_monitor.analysis.assessment import LEVELS, Assessment, Finding, Thresholds, worst
 from drift_monitor.analysis.baseline import Baseline, LabelReview
+from drift_monitor.analysis.refit.history import RefitHistory
 from drift_monitor.analysis.review import Comparison
 from drift_monitor.analysis.scan.segments import SegmentAssessment, Segments
 from drift_monitor.analysis.scan.summary import Summary
@@ -167,9 +168,12 @@ def teaches(labels: JudgedLabels, health: Health) -> bool:
     return (labels.comparison.status == "ok") == (ERROR not in health.whole.problems)
 
 
-def learning_time(labels: JudgedLabels, health: Health) -> float:
-    """Return the time under which labels join the sums for a refit, which go by time."""
-    return max([labels.moment.time, *(pool.last.time for pool in health.whole.labels[-1:])])
+def with_refit_sums(
+    history: RefitHistory, labels: JudgedLabels, review: LabelReview, health: Health
+) -> RefitHistory:
+    """Add labels to the sums for a refit. Those go by time, so late labels join the latest."""
+    time = max([labels.moment.time, *(pool.last.time for pool in health.whole.labels[-1:])])
+    return history.with_delivery(time, review.refit_sums)
 
 
 def together(earlier: Comparison, later: Comparison) -> Comparison:

@@ -16,6 +16,7 @@ from drift_monitor.analysis.scan.summary import Summary
 from drift_monitor.analysis.signals import Symptom
 from drift_monitor.policy.alerts import Alert
 from drift_monitor.policy.judging import JudgedBatch, JudgedLabels
+from drift_monitor.policy.settings import USUAL_SEGMENTS
 from drift_monitor.policy.step import Standing
 
 
@@ -140,7 +141,7 @@ class Facts:
     window: int = 7
     thresholds: Thresholds = field(default_factory=Thresholds)
     segments: str | None = None
-    max_segments: int = 20
+    max_segments: int = USUAL_SEGMENTS
     #: The commit whose payload is the current baseline, and the id it had before any labels.
     baseline: int | None = None
     baseline_id: str | None = None

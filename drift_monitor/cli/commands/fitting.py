@@ -8,55 +8,27 @@ from typer import Argument, Option
 import drift_monitor as dm
 from drift_monitor.cli.options import (
     TABLE,
+    FitOptions,
     JsonFlag,
     LoadModel,
     MonitorName,
     TableOptions,
+    Target,
     TrackingUri,
-    column_names,
-    given,
     writable,
 )
 from drift_monitor.cli.output import Output, opened, say
-
-Columns = list[str] | None
 
 
 def fit(
     *,
     train: Annotated[str, Argument(metavar="TRAIN", help=TABLE)],
-    target: Annotated[str, Option(metavar="COL", help="The column that the model predicts.")],
+    target: Target,
     name: Annotated[
         str | None, Option("--name", metavar="NAME", help="Make it this monitor's baseline.")
     ] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Save it to this file.")] = None,
-    features: Annotated[
-        Columns, Option(metavar="A,B", help="The model's inputs. Default: all other columns.")
-    ] = None,
-    categorical: Annotated[
-        Columns, Option(metavar="A,B", help="Columns whose numbers are codes for categories.")
-    ] = None,
-    intercept: Annotated[bool, Option(help="Whether the model has an intercept.")] = True,
-    weights: Annotated[str | None, Option(metavar="COL", help="Each row's precision.")] = None,
-    prediction: Annotated[
-        str | None, Option(metavar="COL", help="The deployed model's held-out predictions.")
-    ] = None,
-    covariance: Annotated[
-        str | None, Option(metavar="KIND", help="HC0 to HC3 (default), cluster, NeweyWest, const.")
-    ] = None,
-    cluster: Annotated[
-        str | None, Option(metavar="COL", help="Groups of rows whose errors are correlated.")
-    ] = None,
-    cluster_adjust: Annotated[
-        bool, Option(help="Whether clustered HC0 and HC1 carry the factor G / (G - 1).")
-    ] = True,
-    lags: Annotated[int | None, Option(metavar="N", help="Lags for NeweyWest.")] = None,
-    rank_tolerance: Annotated[
-        float | None, Option(metavar="X", help="Smaller standardised singular values are zero.")
-    ] = None,
-    coefficient_bound: Annotated[
-        float | None, Option(metavar="B", help="A bound on the coefficients' Euclidean norm.")
-    ] = None,
+    fit_options: FitOptions,
     tracking_uri: TrackingUri = None,
     as_json: JsonFlag = False,
     table_options: TableOptions,
@@ -69,20 +41,9 @@ def fit(
     monitor = None if name is None else dm.Monitor(name, tracking_uri)
     if monitor is not None and out is None:
         monitor.exists()  # An unreachable store should fail now, not after a long fit.
-    options = given(
-        features=None if features is None else column_names(features),
-        categorical=None if categorical is None else column_names(categorical),
-        weights=weights,
-        prediction=prediction,
-        covariance=covariance,
-        cluster=cluster,
-        cluster_adjust=cluster_adjust,
-        lags=lags,
-        rank_tolerance=rank_tolerance,
-        coefficient_bound=coefficient_bound,
-    )
+    options = fit_options.chosen
     with opened(train, table_options, "Fitting") as table:
-        baseline = dm.fit(table, target=target, intercept=intercept, **options)
+        baseline = dm.fit(table, target=target, **options)
     notes = [""]
     if out is not None:
         baseline.save(out)

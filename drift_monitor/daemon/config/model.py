@@ -25,7 +25,6 @@ from pydantic import (
 from drift_monitor.analysis.assessment import Thresholds
 from drift_monitor.daemon.schedule import Cron
 from drift_monitor.monitor.delivery.targets import check_urls
-from drift_monitor.monitor.settings import MAX_SEGMENTS
 from drift_monitor.plumbing.config_fields import (
     SHORT_DURATION,
     ConfigSection,
@@ -38,6 +37,7 @@ from drift_monitor.plumbing.config_fields import (
     not_boolean,
     parse_duration,
 )
+from drift_monitor.policy.settings import MAX_SEGMENTS
 from drift_monitor.sources.registry import AnySourceSettings
 from drift_monitor.storage.tracking.names import check_name
 from drift_monitor.storage.tracking.registry import check_alias

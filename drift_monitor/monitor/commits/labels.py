@@ -17,9 +17,9 @@ from drift_monitor.policy.alerts import when
 from drift_monitor.policy.judging import (
     JudgedLabels,
     judge_labels,
-    learning_time,
     teaches,
     together,
+    with_refit_sums,
 )
 from drift_monitor.policy.series import Moment
 from drift_monitor.report.results import LabelResult
@@ -154,9 +154,7 @@ def _taught(transaction: Transaction, record: LabelsRecord, review: LabelReview)
     if previous is not None:
         stored = transaction.state.ledger.read(previous).of(LabelsRecord).refit_history
         history = RefitHistory.from_bytes(stored) if stored else history
-    history = history.with_delivery(
-        learning_time(record.judged, transaction.health), review.refit_sums
-    )
+    history = with_refit_sums(history, record.judged, review, transaction.health)
     transaction.payload = review.baseline.noise_to_bytes()
     transaction.change(labels=transaction.seq)
     return replace(record, refit=history.advice(review.baseline), refit_history=history.to_bytes())

@@ -1,0 +1,1 @@
+"""A labelled history, replayed through the monitor's policy without a store."""

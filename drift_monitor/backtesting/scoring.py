@@ -1,0 +1,90 @@
+"""Score a status over time against the error that the labels show in the end."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from drift_monitor.analysis.assessment import Thresholds
+from drift_monitor.core.arrays import Vector
+
+#: The lasting errors that are harm, and health, under the default thresholds. Between them either
+#: status is fair. They move in proportion to the alert and the warning threshold.
+HARM, HEALTHY = 1.75, 1.15
+#: ``info`` asks nobody to act, so it counts as ok.
+CALM = ("ok", "info")
+
+
+def lasting_error(rows: ArrayLike, totals: ArrayLike, batches: int) -> Vector:
+    """Return the mean error of each batch with those before it, ``batches`` in all, or NaN.
+
+    >>> lasting_error([1, 3, 0, 0], [5.0, 3.0, 0.0, 0.0], 2).tolist()
+    [nan, 2.0, 1.0, nan]
+    """
+    counts, sums = (
+        np.convolve(values, np.ones(batches))[: len(values)]
+        for values in np.array([rows, totals], float)
+    )
+    counts[: batches - 1] = 0
+    error: Vector = sums / np.where(counts > 0, counts, np.nan)
+    return error
+
+
+class Score(NamedTuple):
+    """Counts of batches. A recovery is an ok in harm after a batch that was not ok.
+
+    A delay runs from the first batch of harm to the first that is not ok, or at alert. It is
+    negative if that came earlier, infinite if it never did, and NaN if there was no harm.
+    """
+
+    harm: int
+    harm_ok: int
+    healthy: int
+    healthy_alert: int
+    recoveries: int
+    to_notice: float
+    to_alert: float
+
+    @property
+    def mistakes(self) -> int:
+        return self.harm_ok + self.healthy_alert
+
+
+@dataclass(frozen=True)
+class Truth:
+    """Each batch's `lasting_error` over the training MSE, and the lines that judge it."""
+
+    error: Vector
+    harm_from: float = HARM
+    healthy_to: float = HEALTHY
+
+    @classmethod
+    def under(cls, thresholds: Thresholds, error: Vector) -> Truth:
+        usual = Thresholds()
+        alert, warning = thresholds.alert / usual.alert, thresholds.warning / usual.warning
+        return cls(error, HARM * alert, HEALTHY * warning)
+
+    @property
+    def harm(self) -> NDArray[np.bool_]:
+        return self.error >= self.harm_from
+
+    @property
+    def healthy(self) -> NDArray[np.bool_]:
+        return self.error <= self.healthy_to
+
+    def score(self, statuses: Sequence[str]) -> Score:
+        harm, healthy = self.harm, self.healthy
+        ok, alert = np.isin(statuses, CALM), np.isin(statuses, ["alert"])
+
+        def delay(shown: NDArray[np.bool_]) -> float:
+            if not harm.any():
+                return math.nan
+            return float(shown.argmax() - harm.argmax()) if shown.any() else math.inf
+
+        counted = harm, harm & ok, healthy, healthy & alert, harm[1:] & ok[1:] & ~ok[:-1]
+        return Score._make([*(int(found.sum()) for found in counted), delay(~ok), delay(alert)])

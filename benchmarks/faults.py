@@ -28,6 +28,8 @@ NAME = "faults"
 ROWS = 200
 #: Every fifth batch moves a column that was constant in training, and the next one recovers.
 PERIOD = 5
+#: Batches are dated this far apart, so that one proves a recovery and no incident is a relapse.
+APART = 3 * 7 * 86_400
 
 
 def rows(seed, size=ROWS, width=8):
@@ -50,7 +52,7 @@ def work(uri, hook, baseline, started, lease):
     for number in count(first, 3):
         with monitor.deferred() if number % 2 else contextlib.nullcontext():
             for one in range(number, number + 3):
-                monitor.ingest(batch(one), f"b{one}")
+                monitor.ingest(batch(one), f"b{one}", timestamp=(one + 1) * APART)
 
 
 def torture(uri, kills, *, pace=0.4, lease=outbox.LEASE_SECONDS, seed=0):
@@ -117,6 +119,7 @@ def audit(monitor, uri, baseline, messages):
         "Largest error in Ω*": np.abs(monitor.production_omega().to_numpy() - omega).max(),
         "Alerts due": len(due),
         "Alerts lost": len(due - heard),
+        "Alerts not due": len(heard - due),
         "Alerts repeated under their id": len(messages) - len(distinct),
         "Alerts repeated under another id": len(distinct) - len(heard),
     }

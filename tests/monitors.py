@@ -7,6 +7,11 @@ import numpy as np
 import pandas as pd
 from mlflow import MlflowClient
 
+from drift_monitor.storage.baselines import attach_baseline
+
+#: A day in seconds, and the first of a story's days: 1 January 2024.
+DAY, START = 86_400, 1_704_067_200
+
 
 def rows(seed, size=200, noise=1.0):
     rng = np.random.default_rng(seed)
@@ -42,6 +47,19 @@ def chart(uri, metric, name="m"):
     """Return a chart's (step, value) points."""
     client, run = dashboard(uri, name)
     return sorted((m.step, m.value) for m in client.get_metric_history(run.info.run_id, metric))
+
+
+def register(uri, baseline, name):
+    """Log a model with a baseline, make it a new version of ``name``, and move the alias to it."""
+    client = MlflowClient(uri)
+    if not client.search_registered_models(f"name = '{name}'"):
+        client.create_registered_model(name)
+    model = client.create_logged_model("0")
+    if baseline is not None:
+        attach_baseline(baseline, model_id=model.model_id, tracking_uri=uri)
+    version = client.create_model_version(name, model.model_uri, model_id=model.model_id).version
+    client.set_registered_model_alias(name, "live", version)
+    return model.model_uri
 
 
 def titles(webhook):

@@ -44,7 +44,7 @@ class Schedule(threading.local):
 
     def is_due(self, state: State) -> bool:
         waiting = state.length - state.published
-        due = waiting >= (STRIDE if self.deferred else 1)
+        due = state.outdated or waiting >= (STRIDE if self.deferred else 1)
         self.behind = waiting > 0 and not due
         return due
 
@@ -76,8 +76,10 @@ def _extend(timeline: Timeline, state: State, commits: list[Commit]) -> Timeline
                 timeline = timeline.with_baseline()
             case RetractionRecord(retracts=seq, labels_id=None, labels=deliveries):
                 timeline = timeline.without_batch(_point(state.ledger.read(seq)))
-                if deliveries:
-                    timeline = timeline.without_labels(_point(state.ledger.read(max(deliveries))))
+                labelled = [state.ledger.read(one) for one in deliveries]
+                merged = {one.of(LabelsRecord).earlier for one in labelled}
+                for labels in (one for one in labelled if one.seq not in merged):
+                    timeline = timeline.without_labels(_point(labels))
             case RetractionRecord(retracts=seq):
                 labels = state.ledger.read(seq)
                 timeline = timeline.without_labels(_point(labels))

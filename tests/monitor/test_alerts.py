@@ -22,16 +22,19 @@ def ids(webhook):
 
 def test_alerts_follow_changes_not_batches(alerting, webhook, store_uri):
     both = broken(4).assign(city="Bodø")
-    for frame in (rows(1), broken(2), broken(3), both, broken(5), both[1:], rows(6), rows(7)):
+    for frame in (rows(1), broken(2), broken(3), both, broken(5), both[1:], rows(6)):
         alerting.ingest(frame)
+    assert (levels(webhook), alerting.status().status) == (["ALERT", "ALERT"], "warning")
+    for seed in (7, 8, 9):
+        alerting.ingest(rows(seed))
     assert levels(webhook) == ["ALERT", "ALERT", "RECOVERED"]
     first, second, recovery = (message["message"] for message in webhook.messages)
-    assert "m: missing direction (fixed)" in titles(webhook)[0]
+    assert re.match(r"\[ALERT\] m: since .*, fixed = 1 no longer holds", titles(webhook)[0])
     assert "times the training MSE" in first
-    assert "unreliable" in first
+    assert "label such rows and refit" in first
     assert f"/runs/{dashboard(store_uri)[1].info.run_id}/model-metrics" in first
     assert "Bodø" in second
-    assert "the projection is back to normal" in titles(webhook)[2]
+    assert re.search("the incident that began on .* is over", titles(webhook)[2])
     assert "Only labels" in recovery
     assert len(set(ids(webhook))) == 3
 
@@ -45,7 +48,8 @@ def test_an_older_batch_does_not_end_an_alert_but_a_retraction_does(alerting, we
     assert levels(webhook) == ["ALERT", "RECOVERED"]
     assert "bad was retracted" in webhook.messages[1]["message"]
     alerting.ingest(broken(4), timestamp="2999-01-01")
-    alerting.ingest(rows(5))
+    for seed, day in ((5, "2020-01-04"), (6, "2020-01-12")):
+        alerting.ingest(rows(seed), timestamp=day)
     assert levels(webhook)[2:] == ["ALERT", "RECOVERED"]
 
 

@@ -190,8 +190,10 @@ def test_a_ready_summary_can_be_replayed(monitor, baseline):
 
 def test_an_earlier_batch_can_be_looked_up(monitor, store_uri):
     judged = monitor.ingest(broken(1), "bad")
-    monitor.ingest(rows(2))
-    assert dm.Monitor("m", store_uri).batch("bad") == replace(judged, window=None, total=None)
+    now = monitor.ingest(rows(2)).monitor
+    found = dm.Monitor("m", store_uri).batch("bad")
+    assert found == replace(judged, window=None, total=None, monitor=now)
+    assert (found.status, found.monitor.status) == ("alert", "ok")
     with pytest.raises(dm.InputError, match="no batch 'other'"):
         monitor.batch("other")
 
@@ -217,7 +219,7 @@ def test_segments_are_stored_only_when_asked_and_capped(monitor, store_uri):
     assert len(status.segments) == 5  # Four, and the rest together.
     assert (status.segments[0].segment, status.batch.status) == ("tiny", "warning")
     assert status.status == "alert"
-    assert "Segment 'tiny'" in status.open_alerts[0].body
+    assert "in segment 'tiny'" in status.open_alerts[0].body
     assert dm.Monitor("m", store_uri, segments=False).ingest(rows(2)).segments == []
 
 

@@ -8,7 +8,7 @@ import pytest
 import drift_monitor as dm
 from drift_monitor.monitor import Intake, Progress, StalePosition
 from drift_monitor.tables import open_table
-from tests.monitors import assert_omega, levels, rows
+from tests.monitors import DAY, START, assert_omega, broken, levels, rows
 
 
 def test_workers_that_cut_a_source_differently_count_each_row_once(monitor, store_uri):
@@ -108,6 +108,7 @@ def test_rows_that_their_source_disowns_are_not_recorded(monitor):
 
 
 def test_a_problem_is_reported_once(alerting, store_uri, webhook):
+    alerting.ingest(rows(1))
     message = "Cannot read https://ann:hunter2@127.0.0.1/a.csv"
     assert Intake(alerting).report_problem("a.csv 10 bytes", message)
     other = dm.Monitor("m", store_uri, alerts=[webhook.url])
@@ -116,7 +117,9 @@ def test_a_problem_is_reported_once(alerting, store_uri, webhook):
     assert levels(webhook) == ["WARNING"]
     assert "a.csv" in webhook.messages[0]["message"]
     assert "hunter2" not in str([webhook.messages, other.history()])
-    assert other.status().status == "ok"
+    assert other.status().status == "warning"
+    assert alerting.ingest(rows(2)).monitor.status == "ok"
+    assert levels(webhook) == ["WARNING", "RECOVERED"]
 
 
 def test_silence_alerts_once_and_ends_with_the_next_batch(alerting, webhook):
@@ -135,5 +138,19 @@ def test_a_condition_alerts_when_it_starts_and_ends(alerting, webhook):
     messages = [None, "down", "still down", None, None]
     changes = [Intake(alerting).set_condition("source", message) for message in messages]
     assert changes == [False, True, False, True, False]
-    assert levels(webhook) == ["ALERT", "RECOVERED"]
+    assert levels(webhook) == ["ALERT", "CLOSED"]  # A monitor without a batch is not ok.
     assert len(alerting.history()) == 3
+    alerting.ingest(rows(1))
+    for message in ("down", None):
+        Intake(alerting).set_condition("source", message)
+    assert levels(webhook)[2:] == ["ALERT", "RECOVERED"]
+
+
+def test_a_backlog_sends_one_digest(alerting, webhook):
+    with Intake(alerting).backlog():
+        for week, make in enumerate([rows, broken, rows, rows, broken], 1):
+            alerting.ingest(make(week), timestamp=START + 70 * week * DAY)
+        assert (levels(webhook), alerting.status().status) == ([], "alert")
+    alerting.flush()
+    assert levels(webhook) == ["ALERT"]
+    assert "1 incident came and went" in webhook.messages[0]["message"]

@@ -1,4 +1,4 @@
-"""Late labels are counted once, charted beside their batch, and alert on their own account."""
+"""Late labels are counted once, charted beside their batch, and add to the status."""
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,9 @@ def test_realised_error_is_charted_beside_its_batch(monitor, baseline, store_uri
 
 
 def test_labels_count_once(monitor, store_uri):
+    with pytest.raises(dm.InputError, match="no batch 'one'"):
+        monitor.add_labels(rows(1), "one")
+    monitor.ingest(rows(1), "one")
     assert not monitor.add_labels(rows(1), "one").duplicate
     other = dm.Monitor("m", store_uri)
     assert all(other.add_labels(rows(1), name).duplicate for name in ("one", "two", None))
@@ -52,15 +55,15 @@ def test_a_baseline_that_only_learnt_from_labels_keeps_the_sums(monitor, baselin
     assert (monitor.status().batches, monitor.baseline().noise_version) == (1, 1)
 
 
-def test_only_labels_end_concept_drift(alerting, store_uri, webhook):
-    assert alerting.add_labels(rows(1, noise=3)).status == "alert"
-    assert "concept drift" in webhook.messages[0]["title"]
-    lax = dm.Monitor("m", store_uri, thresholds={"warning": 50, "alert": 60})
-    assert lax.ingest(rows(2)).status == "ok"
-    assert lax.add_labels(rows(3, 5)).status == "ok"
-    alerting.flush()
+def test_only_labels_end_concept_drift(alerting, webhook):
+    alerting.ingest(rows(1), "one")
+    assert alerting.add_labels(rows(1, noise=3), "one").status == "alert"
+    assert "the target no longer follows them" in webhook.messages[0]["message"]
+    alerting.ingest(rows(2), "two")
+    assert alerting.add_labels(rows(2)[:5], "two").status == "ok"
     assert (levels(webhook), alerting.status().status) == (["ALERT"], "alert")
-    assert alerting.add_labels(rows(4)).status == "ok"
+    alerting.ingest(rows(4), "three")
+    assert alerting.add_labels(rows(4), "three").status == "ok"
     assert (levels(webhook), alerting.status().status) == (["ALERT", "RECOVERED"], "ok")
 
 
@@ -68,14 +71,25 @@ def test_retracted_labels_are_unlearnt(alerting, baseline, webhook):
     alerting.ingest(rows(1), "one")
     alerting.add_labels(rows(1), "one")
     learnt = alerting.baseline().id
-    alerting.add_labels(rows(2, noise=5), "wrong")
+    alerting.add_labels(rows(2, noise=5), "one", labels_id="wrong")
     with pytest.raises(dm.InputError, match="starting with 'wrong'"):
         alerting.retract_labels("one")
     assert alerting.retract_labels("wrong").labels.labels_id == "one"
     assert levels(webhook) == ["ALERT", "RECOVERED"]
-    assert alerting.retract("one").baseline_id == learnt  # Its labels are still true.
+    assert alerting.status().baseline_id == learnt
     assert alerting.retract_labels("one").baseline_id == baseline.id
     assert not alerting.add_labels(rows(1), "one").duplicate
+
+
+def test_a_retracted_batch_takes_its_labels_along(alerting, baseline, webhook):
+    alerting.ingest(rows(1), "good")
+    alerting.ingest(rows(2), "bad")
+    alerting.add_labels(rows(2, noise=5), "bad")
+    status = alerting.retract("bad")
+    assert (status.status, status.labels, status.baseline_id) == ("ok", None, baseline.id)
+    assert levels(webhook) == ["ALERT", "RECOVERED"]
+    alerting.ingest(rows(2), "bad")
+    assert not alerting.add_labels(rows(2, noise=5), "bad").duplicate
 
 
 def test_labels_for_a_batch_of_an_earlier_baseline_judge_that_one(monitor, baseline, store_uri):

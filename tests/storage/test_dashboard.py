@@ -12,25 +12,12 @@ from mlflow import MlflowClient
 
 import drift_monitor as dm
 from drift_monitor.storage.baselines import attach_baseline
-from tests.monitors import broken, chart, dashboard, rows
+from tests.monitors import broken, chart, dashboard, register, rows
 
 
 def artifact(uri, path, folder, name="m"):
     client, run = dashboard(uri, name)
     return Path(client.download_artifacts(run.info.run_id, path, folder)).read_bytes().decode()
-
-
-def register(uri, baseline, name):
-    """Log a model with a baseline, make it a new version of ``name``, and move the alias to it."""
-    client = MlflowClient(uri)
-    if not client.search_registered_models(f"name = '{name}'"):
-        client.create_registered_model(name)
-    model = client.create_logged_model("0")
-    if baseline is not None:
-        attach_baseline(baseline, model_id=model.model_id, tracking_uri=uri)
-    version = client.create_model_version(name, model.model_uri, model_id=model.model_id).version
-    client.set_registered_model_alias(name, "live", version)
-    return model.model_uri
 
 
 @pytest.fixture(params=["store_uri", "mlflow_server"])

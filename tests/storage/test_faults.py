@@ -96,7 +96,7 @@ def test_killing_two_workers_loses_and_repeats_nothing(store_uri, monkeypatch):
     found = torture(store_uri, kills=10, lease=0.5)
     assert found["Alerts due"] > 0
     assert found["Largest error in Ω*"] < 1e-12
-    assert found["Alerts repeated under another id"] == 0
+    assert found["Alerts repeated under another id"] == found["Alerts not due"] == 0
     for fault in ("Lost", "Repeated", "Rows miscounted", "Wrong chart steps", "Alerts lost"):
         assert found[fault] == 0, found
 

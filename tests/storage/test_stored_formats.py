@@ -28,15 +28,20 @@ def uri(release, tmp_path):
     return formats.unpack_store(release / "store.zip", tmp_path / "store")
 
 
-#: Assessments that are worked out afresh, and those of their keys that only restate stored sums.
-AFRESH = ("/check", "/status/window", "/status/total")
-STORED = ("rows", "rows_used", "training_mse")
+SUMS = ("rows", "rows_used", "training_mse")
+#: What is worked out or worded afresh, and those of its keys that only restate what was stored.
+AFRESH = {
+    "/check": SUMS,
+    "/status/window": SUMS,
+    "/status/total": SUMS,
+    "/status/open_alerts/0": ("topic", "status", "id", "number", "time"),
+}
 
 
 def assert_says(found, expected, path=""):
     """Compare what was stored. A later release may add keys, and estimate or judge otherwise."""
     if isinstance(expected, dict):
-        for key in STORED if path in AFRESH else expected:
+        for key in AFRESH.get(path, expected):
             assert_says(found[key], expected[key], f"{path}/{key}")
     elif isinstance(expected, list):
         assert len(found) == len(expected), path
@@ -68,10 +73,14 @@ def test_a_monitor_says_the_same(uri, expected, tmp_path, reads, cache):
     if cache == "lost":
         shutil.rmtree(*tmp_path.rglob("cache"))
     monitor = dm.Monitor(formats.NAME, uri)
-    assert Intake(monitor).unseen(["one.csv", "file 0/0", "file 99/2", "new"]) == ["new"]
-    assert (len(reads) < 10) == (cache == "kept")  # The snapshot is understood, not rebuilt.
-    assert_says(formats.figures(monitor), expected["monitor"])
-    assert "bad" in monitor.report()
+    for worker in (monitor, dm.Monitor(formats.NAME, uri)):
+        reads.clear()
+        assert Intake(worker).unseen(["one.csv", "file 0/0", "file 99/2", "new"]) == ["new"]
+        opening = len(reads)
+        assert_says(formats.figures(worker), expected["monitor"])
+        assert "bad" in worker.report()
+        worker.flush()
+    assert opening < 10  # The commits are replayed at most until the first write.
 
 
 def test_a_monitor_carries_on(release, uri, expected):
@@ -79,7 +88,8 @@ def test_a_monitor_carries_on(release, uri, expected):
     monitor = dm.Monitor(formats.NAME, uri, alerts=formats.TARGET)
     with formats.outbox(accepting=True) as titles:
         assert monitor.flush() == 0
-        assert titles == [before["open_alerts"][0]["title"]]
+        [title] = titles  # What was owed, and nothing again.
+        assert title.endswith(before["open_alerts"][0]["title"])
         assert monitor.ingest(parts["old"], "old").duplicate
         assert monitor.ingest(parts["unnamed"]).duplicate
         assert monitor.add_labels(parts["one"]).duplicate

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -122,12 +121,9 @@ class Labels(Change[LabelResult]):
         """Make the record. The charts show all of a batch's labels together."""
         state, so_far = transaction.state, judged.comparison
         step, time = transaction.facts.steps, judged.moment.time
-        live = (
-            c for c in (_all_deliveries(state, batch) if batch else ()) if not state.is_retracted(c)
-        )
         if batch is not None:
             step = batch.of(BatchRecord).points.step
-        if earlier := next(live, None):
+        if earlier := batch and latest_delivery(state, batch):
             before = earlier.of(LabelsRecord)
             so_far, time = together(before.so_far, so_far), before.points.time + MILLISECOND
         metrics = estimate_metrics(so_far.metrics, ("realised",))
@@ -167,17 +163,14 @@ def _replaced_baseline(state: State, batch: Commit | None, current: Baseline) ->
     return read_baseline(state.ledger, *batch.of(BatchRecord).judged_by)
 
 
-def deliveries_of(state: State, batch: Commit) -> list[Commit]:
-    """Return the labels of a batch that have not been retracted, newest first."""
-    return [commit for commit in _all_deliveries(state, batch) if not state.is_retracted(commit)]
-
-
-def _all_deliveries(state: State, batch: Commit) -> Iterator[Commit]:
-    commit = state.find(key("labels_of", batch.seq))
+def latest_delivery(state: State, batch: Commit) -> Commit | None:
+    """Return the last labels of a batch that have not been retracted."""
+    commit, name = state.find(key("labels_of", batch.seq)), batch.of(BatchRecord).name
     if commit is None:  # Format 1 has no such key, and named a batch's first labels after it.
-        named = state.find(key("labels_id", batch.of(BatchRecord).name))
-        commit = named if named and named.seq > batch.seq else None
-    while commit is not None:
-        yield commit
+        named = state.find(key("labels_id", name))
+        if named and named.seq > batch.seq and named.of(LabelsRecord).judged.batch_id == name:
+            commit = named
+    while commit is not None and state.is_retracted(commit):
         earlier = commit.of(LabelsRecord).earlier
         commit = None if earlier is None else state.ledger.read(earlier)
+    return commit

@@ -8,11 +8,13 @@ from dataclasses import dataclass, replace
 from drift_monitor.analysis.signals import Symptom
 from drift_monitor.errors import InputError
 from drift_monitor.monitor.commits.batches import find_batch
-from drift_monitor.monitor.commits.labels import deliveries_of
+from drift_monitor.monitor.commits.labels import latest_delivery
 from drift_monitor.monitor.transaction import Change, Transaction
+from drift_monitor.policy.events import BatchArrived
 from drift_monitor.policy.judging import REPEATED, pooled
 from drift_monitor.policy.step import Retracted
 from drift_monitor.storage.ledger.index import key
+from drift_monitor.storage.ledger.replay import Said
 from drift_monitor.storage.ledger.replica import read_baseline
 from drift_monitor.storage.ledger.state import State
 from drift_monitor.storage.ledger.totals import Totals
@@ -37,8 +39,10 @@ class RetractBatch(Change[None]):
         record, seq = commit.of(BatchRecord), commit.seq
         own = [key("batch_id", self.batch_id), key("content", record.content), record.likeness]
         transaction.forgotten += [one for one in own if state.index.find(one) == seq]
-        labels = deliveries_of(state, commit)
-        counted = seq in state.totals
+        since = state.replay.since(seq, transaction.seq)
+        named = (one for one, name in since.labelled.items() if name == self.batch_id and one > seq)
+        labels = [one for one in map(state.ledger.read, named) if not state.is_retracted(one)]
+        current = seq in state.totals
         # Adding up now means that a commit that could not be applied is never written.
         totals = state.totals.without(seq)
         retraction = RetractionRecord(
@@ -46,10 +50,10 @@ class RetractBatch(Change[None]):
             batch_id=self.batch_id,
             labels_id=None,
             points=Points(record.points.step, record.judged.time, {"history/retracted": 1}),
-            counted=counted,
+            counted=current or any(one.of(LabelsRecord).current for one in labels),
             labels=[delivery.seq for delivery in labels],
             unlearnt=_forget_labels(transaction, labels),
-            symptoms=dict(_revised_symptoms(transaction, commit, totals)) if counted else {},
+            symptoms=_revised_symptoms(transaction, commit, totals, since.said) if current else {},
         )
         _commit(transaction, retraction, f"Batch {self.batch_id}")
 
@@ -69,14 +73,13 @@ class RetractLabels(Change[None]):
         chain = list(_taught_since(transaction, commit.seq))
         later = chain[:-1] if chain and chain[-1].seq == commit.seq else []
         batch = record.judged.batch_id and state.find(key("batch_id", record.judged.batch_id))
-        later += (
-            [one for one in deliveries_of(state, batch) if one.seq > commit.seq] if batch else []
-        )
+        if batch and (last := latest_delivery(state, batch)) and last.of(LabelsRecord).earlier:
+            later += [last] if batch.seq < commit.seq < last.seq else []
         if later:
-            last = max(later, key=lambda one: one.seq).of(LabelsRecord)
+            newest = max(later, key=lambda one: one.seq).of(LabelsRecord)
             raise InputError(
                 f"Later labels have built on {name!r}. Retract them first, starting with "
-                f"{last.name!r}, and add them again afterwards."
+                f"{newest.name!r}, and add them again afterwards."
             )
         retraction = RetractionRecord(
             retracts=commit.seq,
@@ -94,9 +97,8 @@ class RetractLabels(Change[None]):
 def _commit(transaction: Transaction, retraction: RetractionRecord, what: str) -> None:
     transaction.record = retraction
     if retraction.counted:
-        before, said = transaction.state.replay.without(retraction, transaction.seq)
-        others = [observation for _, observations in said for observation in observations]
-        transaction.observe(Retracted(what, before, others))
+        health = transaction.state.replay.without(retraction, transaction.seq).health
+        transaction.observe(Retracted(what, health, ()))
 
 
 def _taught_since(transaction: Transaction, seq: int) -> Iterator[Commit]:
@@ -146,28 +148,37 @@ def _latest_labels(state: State, gone: set[int]) -> int | None:
 
 
 def _revised_symptoms(
-    transaction: Transaction, retracted: Commit, totals: Totals
-) -> Iterator[tuple[int, tuple[Symptom, ...]]]:
+    transaction: Transaction, retracted: Commit, totals: Totals, said: Said
+) -> dict[int, tuple[Symptom, ...]]:
     """Find again the symptoms of later batches that were judged with the retracted one.
 
-    Those are the small batches that were pooled with it, and any that repeated it.
+    Those are the small batches that were pooled with it, and the first that repeated it.
     """
-    state, limits = transaction.state, transaction.facts.thresholds
-    content, rows = retracted.of(BatchRecord).content, 0
-    for seq in range(retracted.seq + 1, state.length):
-        commit = state.ledger.read(seq)
-        if not isinstance(record := commit.record, BatchRecord) or state.is_retracted(commit):
-            continue
-        symptoms, used = record.judged.signals.symptoms, record.judged.assessment.rows_used
-        repeats = tuple(s for s in symptoms if s.kind == REPEATED and record.content != content)
-        rows += used
-        if used and rows < limits.min_rows:
-            earlier = (c.summary for c in totals.newest_first() if c.seq < seq)
-            baseline = read_baseline(state.ledger, *record.judged_by)
+    ledger, limits = transaction.state.ledger, transaction.facts.thresholds
+    batches = {
+        seq: event
+        for seq, events in said.items()
+        for event in events
+        if seq >= retracted.seq and isinstance(event, BatchArrived)
+    }
+    own, content = batches.pop(retracted.seq), retracted.of(BatchRecord).content
+    revised: dict[int, tuple[Symptom, ...]] = {}
+    between, is_original = 0.0, not _repeats(own)
+    for seq, batch in batches.items():
+        repeats, used = _repeats(batch), batch.signals.errors.rows
+        if repeats and is_original and ledger.read(seq).of(BatchRecord).content == content:
+            revised[seq] = tuple(one for one in batch.signals.symptoms if one not in repeats)
+            repeats, is_original = (), False
+        if used and used + between < limits.min_rows:
+            commit = ledger.read(seq)
+            earlier = (one.summary for one in totals.newest_first() if one.seq < seq)
+            baseline = read_baseline(ledger, *commit.of(BatchRecord).judged_by)
             recent = pooled(commit.summary, earlier, limits)
-            yield (
-                seq,
-                (*baseline.examine(commit.summary, limits, recent=recent)[1].symptoms, *repeats),
-            )
-        elif record.content == content:
-            yield seq, tuple(symptom for symptom in symptoms if symptom.kind != REPEATED)
+            signals = baseline.examine(commit.summary, limits, recent=recent)[1]
+            revised[seq] = (*signals.symptoms, *repeats)
+        between += used if batch.moment > own.moment else 0
+    return revised
+
+
+def _repeats(batch: BatchArrived) -> tuple[Symptom, ...]:
+    return tuple(symptom for symptom in batch.signals.symptoms if symptom.kind == REPEATED)

@@ -119,7 +119,7 @@ def _labels(values: Json, *, taught: bool) -> Json:
     return {
         "review": comparison,
         "so_far": comparison,
-        "moment": [values["timestamp"], values["step"]],
+        "moment": [values["timestamp"], -1],  # A replay looks the batch up by its id.
         "foreseen": {},
         "current": taught,
         "earlier": None,

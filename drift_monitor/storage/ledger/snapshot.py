@@ -54,7 +54,8 @@ def save(state: State, timeline: dict[str, Any]) -> None:
             arrays[name] = np.frombuffer(summary.to_bytes(), np.uint8)
     state.cache.save()
     state.ledger.cache.write(PATH, SNAPSHOT.pack(meta, arrays))
-    state.published, state.timeline, state.shared = state.length, timeline, False
+    state.published, state.timeline = state.length, timeline
+    state.shared = state.outdated = False
 
 
 def published_by_anyone(state: State) -> int:
@@ -90,6 +91,7 @@ def _restore(ledger: Ledger, meta: dict[str, Any], arrays: dict[str, Any]) -> St
     state.published, state.timeline = meta["length"], meta["timeline"]
     if meta["rules"] != RULES:
         state.advance(meta["length"])
+        state.outdated = True
         return state
     state.length, state.facts = meta["length"], decode_facts(meta["facts"])
     state.replay.health = decode_health(arrays["health"].tobytes())

@@ -30,13 +30,17 @@ class State:
         self.published = 0
         #: Whether other workers have made any of the commits after ``published``.
         self.shared = False
+        #: Whether the stored snapshot is an older release's, which each new worker must replay.
+        self.outdated = False
         self.facts = Facts()
         #: The report's history as of ``published``. Its layout belongs to the report.
         self.timeline: dict[str, Any] | None = None
         self.cache = Cache(ledger.cache)
         self.index = Index(self.cache)
         self.totals = Totals(ledger, self.cache)
-        self.replay = Replay(ledger, self.cache)
+        self.replay = Replay(
+            ledger, self.cache, lambda name: self.index.find(key("batch_id", name))
+        )
 
     @property
     def monitor(self) -> MonitorState:

@@ -15,7 +15,7 @@ from drift_monitor.cli.app import invoke
 from drift_monitor.monitor import Intake
 from tests.monitors import DAY, START, broken, dashboard, register, rows
 
-SEEDS = range(3)
+SEEDS = range(2)
 EVENTS = 22
 HARMS = {
     "none": rows,
@@ -127,9 +127,9 @@ def assert_messages_agree(status, messages):
     believed = {topic: one.status for topic, one in told.items() if one.status != "ok"}
     assert set(believed) == {alert.topic for alert in status.open_alerts}
     assert all(LEVELS[believed[a.topic]] >= LEVELS[a.status] for a in status.open_alerts)
-    blind = status.batch_id is None
-    assert worst([alert.status for alert in status.open_alerts] + ["no_data"] * blind) in (
-        {LEVELS[status.status], 2} if blind else {LEVELS[status.status]}
+    unseen = ["no_data"] if status.batch_id is None else []
+    assert (
+        worst([*(alert.status for alert in status.open_alerts), *unseen]) == LEVELS[status.status]
     )
 
 

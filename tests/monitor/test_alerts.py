@@ -39,6 +39,14 @@ def test_alerts_follow_changes_not_batches(alerting, webhook, store_uri):
     assert len(set(ids(webhook))) == 3
 
 
+@pytest.mark.xfail(strict=True, reason="A fault that lingers in segments is taken for a new one.")
+def test_a_fault_that_fades_is_no_news_in_its_segments(alerting, webhook, store_uri):
+    dm.Monitor("m", store_uri, segments="city").flush()
+    for frame in (rows(1), broken(2), rows(3), rows(4)):
+        alerting.ingest(frame)
+    assert levels(webhook) == ["ALERT", "RECOVERED"]
+
+
 def test_an_older_batch_does_not_end_an_alert_but_a_retraction_does(alerting, webhook):
     alerting.ingest(rows(1), timestamp="2020-01-02")
     alerting.ingest(broken(2), "bad", timestamp="2020-01-03")

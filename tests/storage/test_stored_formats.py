@@ -95,12 +95,14 @@ def test_a_monitor_carries_on(release, uri, expected):
         assert monitor.add_labels(parts["one"]).duplicate
         assert monitor.add_labels(parts["unnamed"]).batch_id.startswith("table@")
         assert monitor.add_labels(parts["old"], "old").batch_id == "old"
+        monitor.retract("bad")
         assert not monitor.ingest(parts["wrong"], "wrong").duplicate
         assert monitor.ingest(parts["later"]).segments
         monitor.retract("one")
-        monitor.retract("bad")
         assert monitor.flush() == 0
-    assert titles[1].startswith("[RECOVERED]")
+    assert [title.split()[0] for title in titles] == ["[ALERT]", "[RECOVERED]"]
+    labels = [entry for entry in monitor.history() if entry["kind"] == "labels"]
+    assert [entry["batch_id"] for entry in labels if entry["retracted"]] == ["one"]
     assert_omega(monitor, [parts[name] for name in ("unnamed", "wrong", "later")])
     assert [step for step, _ in chart(uri, "rows/read", formats.NAME)] == list(range(1, 8))
 

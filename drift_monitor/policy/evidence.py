@@ -12,21 +12,29 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from drift_monitor.analysis.assessment import Thresholds
-from drift_monitor.analysis.signals import Mean, Symptom
+from drift_monitor.analysis.signals import ErrorTally, Mean, Symptom
 from drift_monitor.core.chance import beyond_chance, normal_quantile
-from drift_monitor.policy.series import HOUR, WEEK, Look, Moment
+from drift_monitor.policy.series import HOUR, WEEK, Look, Moment, after
 
 #: A look that spans a week may err as often as ``Thresholds.chance``, and a shorter one less often
 #: in proportion, as there are more of them. Ten minutes and less get this share of it.
 _LEAST_CHANCE = 1e-3
 #: Each look that is tested has this many times the rows of the one before.
 _GROWTH = 1.5
+#: A mean proves nothing unless it is spread over as many rows as this, or more.
+_LEAST_CARRIERS = 4
+#: The latest rows are wild at this many times the alert line, whatever came before them.
+_WILD = 5
+#: The kinds of fault of the data, which share the allowance for chance.
+_KINDS = 6
 #: Health lies this far from the training error to a line, so that a level near it does not flap.
 _HEALTHY_SHARE = 0.8
 #: An estimate is precise once the standard error of its logarithm, from its own rows, is this.
 _PRECISE = 0.1
+#: Rows break a healthy run when they are past its line by this many standard errors.
+_BREAK_DEVIATIONS = 2
 #: Which of the caps a healthy mean is taken under: 100, so that one mistyped label does not block.
-_HEALTH_CAP = 1
+_HEALTH_CAP, _NO_CAP = 1, -1
 #: Real errors come and go by the day, and a good weekend is no recovery. So health must last this
 #: many times as long as the harm did, or a week, or after relapses at most this many weeks.
 _HELD_TIME, _MOST_WEEKS = 4, 4
@@ -48,31 +56,51 @@ def _tested(found: list[Look], limits: Thresholds, tests: int) -> Iterator[tuple
             yield look, limits.chance * min(max(look.span / WEEK, _LEAST_CHANCE), 1) / tests
 
 
+def _broad(errors: ErrorTally) -> Iterator[Mean]:
+    """Yield the means that more than a few rows carry. Real tables have a wild row now and then."""
+    for mean, total, squares in zip(errors.means(), errors.capped, errors.squares, strict=True):
+        if total**2 >= _LEAST_CARRIERS * squares:
+            yield mean
+
+
+def _own(look: Look) -> float:
+    """What labels taught the projection is those labels' evidence, and counts only there."""
+    return (look.pool.errors.total - max(look.pool.learnt, 0)) / look.pool.errors.rows
+
+
 def shown_error(found: list[Look], limits: Thresholds, tests: int, *, projected: bool) -> str:
     """Return the level of the highest error that some look shows beyond chance.
 
     Rows from before a run that proves a lower level are the past, and show nothing.
     """
     least = limits.min_rows if projected else 1
-    proven = 0.0
+    level = "ok"
     for look, chance in _tested(found, limits, tests):
         errors = look.pool.errors
         if errors.rows >= least and errors.ratio >= limits.warning:
             deviations = normal_quantile(chance)
-            sure = (mean.bound(-1) for mean in errors.means() if mean.bound(-deviations) > 1)
-            # What labels taught the projection is those labels' evidence, and counts only there.
-            own = (errors.total - max(look.pool.learnt, 0)) / errors.rows
-            proven = max(proven, min(max(sure, default=0), own))
-    if proven >= limits.alert and not healthy_run(found, limits.alert, limits):
-        return "alert"
-    if proven >= limits.warning and not healthy_run(found, limits.warning, limits):
-        return "warning"
-    # Nothing is green beside an estimate past the alert line, proven or not.
-    latest = recent(found, limits) if tests == 1 else None
-    if latest is None or latest.pool.errors.rows < limits.min_rows:
-        return "ok"
-    estimate = latest.pool.errors.ratio if projected else typical(latest).value
-    return "warning" if estimate >= limits.alert else "ok"
+            sure = (mean.bound(-1) for mean in _broad(errors) if mean.bound(-deviations) > 1)
+            proven = min(max(sure, default=0), _own(look))
+            later = after(look.pool.first, found)
+            if proven >= limits.alert and not healthy_run(later, limits.alert, limits):
+                return "alert"
+            if proven >= limits.warning and not healthy_run(later, limits.warning, limits):
+                level = "warning"
+    if level != "ok":
+        return level
+    return "warning" if tests == 1 and _looks_harmful(found, limits, projected) else "ok"
+
+
+def _looks_harmful(found: list[Look], limits: Thresholds, projected: bool) -> bool:
+    """Nothing is green beside an estimate past the alert line, proven or not."""
+    enough = [look for look in found if look.pool.errors.rows >= limits.min_rows]
+    latest = recent(enough, limits)
+    if latest is None:
+        return False
+    if not projected:
+        return typical(latest).value >= limits.alert
+    # A calm month would dilute even the wildest batch.
+    return max(_own(latest), _own(enough[0]) / _WILD) >= limits.alert
 
 
 def inside(line: float) -> float:
@@ -80,10 +108,10 @@ def inside(line: float) -> float:
     return min(1 + _HEALTHY_SHARE * (line - 1), line)
 
 
-def typical(look: Look) -> Mean:
+def typical(look: Look, cap: int = _HEALTH_CAP) -> Mean:
     """Return a look's mean error with the wildest rows capped, and the error of its own rows."""
     errors = look.pool.errors
-    mean = list(errors.means())[_HEALTH_CAP]
+    mean = list(errors.means())[cap]
     return Mean(
         mean.value, math.sqrt(max(mean.error**2 - errors.training_variance / errors.rows, 0))
     )
@@ -93,7 +121,7 @@ def recent(found: list[Look], limits: Thresholds) -> Look | None:
     """Return the shortest look that gives a precise estimate, or else the longest."""
     usable = [look for look in found if look.pool.errors.rows]
     enough = (look for look in usable if look.pool.errors.rows >= limits.min_rows)
-    precise = (look for look in enough if typical(look).error <= _PRECISE)
+    precise = (look for look in enough if typical(look, _NO_CAP).error <= _PRECISE)
     return next(precise, usable[-1] if usable else None)
 
 
@@ -108,13 +136,32 @@ def onset(found: list[Look], line: float) -> Look:
 
 
 def healthy_run(found: list[Look], line: float, limits: Thresholds) -> Look | None:
-    """Return the latest rows since the error most likely fell, if they prove it under a line."""
-    inner = inside(line)
-    look = min(found, key=lambda look: _excess(look, inner), default=None)
-    if look is None or look.pool.errors.rows < limits.min_rows:
-        return None
-    mean = typical(look)
-    return look if mean.value <= inner and mean.bound(1) <= line else None
+    """Return the latest rows since the error most likely fell, if they prove it under a line.
+
+    No calm, however long, makes up for later rows that are past the line.
+    """
+    inner, runs = inside(line), []
+    for look in found:
+        if look.pool.errors.rows:
+            mean = typical(look)
+            if mean.bound(-_BREAK_DEVIATIONS) > line:
+                break
+            sure = mean.error <= _PRECISE or mean.bound(1) <= line
+            if look.pool.errors.rows >= limits.min_rows and mean.value <= inner and sure:
+                runs.append(look)
+    return min(runs, key=lambda look: _excess(look, inner), default=None)
+
+
+def is_past(found: list[Look], line: float, limits: Thresholds) -> bool:
+    """Tell whether the very latest rows lie past a line, whatever calm came before them."""
+    week = [look for look in latest_week(found) if look.pool.errors.rows >= limits.min_rows]
+    return any(typical(look).bound(-1) > line for look in week)
+
+
+def latest_week(found: list[Look]) -> list[Look]:
+    """Keep the looks up to the first that spans a week."""
+    longer = (index for index, look in enumerate(found) if look.span >= WEEK)
+    return found[: next(longer, len(found)) + 1]
 
 
 def has_held(run: Look, found: list[Look], since: Moment, patience: float) -> bool:
@@ -154,7 +201,7 @@ def proven_symptom(
 ) -> tuple[str, Look | None]:
     """Return the level that some look proves of a symptom, and the first look that does."""
     level, proof = "ok", None
-    for look, chance in _tested(found, limits, tests * symptom.tests):
+    for look, chance in _tested(found, limits, _KINDS * tests * symptom.tests):
         share = share_of(key, symptom, look)
         if share.excess <= 0 or share.least_excess < symptom.warning:
             continue

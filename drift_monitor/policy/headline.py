@@ -114,7 +114,10 @@ def _causes(
     for key, problem in track.problems.items():
         realised = judge.realised
         realised = realised if realised and realised.until >= problem.since.time else None
-        if key == ERROR:
+        if key == ERROR and max(projected or 0, realised.ratio if realised else 0) < limits.warning:
+            what = f"the error{where} has been raised, but now {_amount(projected, realised)}"
+            advice = "The incident ends once later rows show that this lasts."
+        elif key == ERROR:
             what = f"the error{where} {_amount(projected, realised)}"
             what += f", mostly from {listing(problem.columns)}" if problem.columns else ""
             advice = _advice(problem, realised, track.wild_rows)
@@ -174,5 +177,8 @@ def calm_sentence(whole: Track, limits: Thresholds, time: float) -> str:
     realised = judge.realised
     if realised and realised.rows < limits.min_rows:
         realised = None
-    told = f"No harm as of {moment(time)}: the error {_amount(projected.ratio, realised)}."
+    amount = _amount(projected.ratio, realised)
+    if max(projected.ratio, realised.ratio if realised else 0) >= limits.warning:
+        return f"No harm is established as of {moment(time)}: the error {amount}, within chance."
+    told = f"No harm as of {moment(time)}: the error {amount}."
     return told if realised else f"{told} Only labels can confirm that."

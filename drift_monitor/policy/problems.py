@@ -50,8 +50,6 @@ class Problem:
     share: float = 0.0
     #: Whether labels have shown it: then only labels can end it.
     by_labels: bool = False
-    #: For a symptom, whether labels have shown that it does no harm.
-    harmless: bool = False
     patience: float = 1.0
 
 
@@ -90,11 +88,12 @@ class Judge:
         """Return the track with its problems as they stand now."""
         track = self.track
         problems, endings = {}, dict(track.endings)
-        outcomes = {ERROR: self._error(track.problems.get(ERROR))}
+        error = self._error(track.problems.get(ERROR))
+        outcomes, harm = {ERROR: error}, isinstance(error, Problem) and error.level == "alert"
         for key, symptom in track.symptoms.items():
             known = track.problems.get(key)
             if symptoms or known:
-                outcomes[key] = self._symptom(key, symptom, known)
+                outcomes[key] = self._symptom(key, symptom, known, harm=harm)
         for key, outcome in outcomes.items():
             if isinstance(outcome, Problem):
                 problems[key] = outcome
@@ -130,9 +129,11 @@ class Judge:
         return self._recent(self._labels, self._start(ERROR), self.track.problems.get(ERROR))
 
     def _recent(self, found: list[Look], start: Moment, known: Problem | None) -> Look | None:
-        """Rows from before a problem would only dilute it."""
+        """Rows from before a problem would only dilute it, and old ones hide how it goes."""
         during = [look for look in found if known and look.pool.first >= known.since]
-        return evidence.recent(during or after(start, found), self._limits)
+        week = evidence.latest_week(during)
+        enough = week and week[-1].pool.errors.rows >= self._limits.min_rows
+        return evidence.recent(week if enough else during or after(start, found), self._limits)
 
     @property
     def realised(self) -> Realised | None:
@@ -152,7 +153,8 @@ class Judge:
 
     def _error(self, known: Problem | None) -> Problem | Ending | None:
         limits, start = self._limits, self._start(ERROR)
-        if known and (last := self._recovery(known)):
+        last = known and self._recovery(known)
+        if last and not evidence.is_past(after(last, self._labels), limits.warning, limits):
             start = last
         projected, realised = self._levels(start)
         level = max(projected, realised, key=LEVELS.__getitem__)
@@ -177,8 +179,14 @@ class Judge:
         ``fresh`` labels that prove an alert are not averaged with the health before it began.
         """
         batches, line = self._batches, self._limits.alert
+        if not batches or batches[0].pool.last < known.since:  # Only labels have come since.
+            run = evidence.healthy_run(self._labels, line, self._limits)
+            return run is not None and evidence.has_held(run, self._labels, known.since, 1)
         week = next((b for b in batches if evidence.has_held(b, batches, known.since, 1)), None)
-        if week is None or not week.pool.errors.rows or (fresh and week.pool.first <= known.since):
+        if week is None or not week.pool.errors.rows:
+            return False
+        latest = evidence.is_past(self._labels[:1], line, self._limits)
+        if fresh and (latest or week.pool.first <= known.since):
             return False
         return self._best_estimate(week) < (
             evidence.inside(line) if known.level == "alert" else line
@@ -231,7 +239,7 @@ class Judge:
         return replace(problem, cost=max(cost, 0), columns=columns)
 
     def _symptom(
-        self, key: str, symptom: Symptom, known: Problem | None
+        self, key: str, symptom: Symptom, known: Problem | None, *, harm: bool
     ) -> Problem | Ending | None:
         limits = self._limits
         found = after(self._start(key), self._batches)
@@ -248,22 +256,19 @@ class Judge:
             ):
                 return Ending(run.before or known.since, known.patience)
         level, proof = evidence.proven_symptom(key, symptom, found, limits, self._tests)
-        if proof is None:
-            return known
-        start = evidence.symptom_onset(key, symptom, found, proof)
+        if proof is not None:
+            start = evidence.symptom_onset(key, symptom, found, proof)
+            since, share = start.pool.first, evidence.share_of(key, symptom, start)
+            patience = self._patience(key, since)
+            known = known or Problem(symptom.kind, level, since, symptom.columns, patience=patience)
+            known = replace(known, share=share.found / share.rows, cost=symptom.cost)
         if known is None:
-            since = start.pool.first
-            known = Problem(
-                symptom.kind, level, since, symptom.columns, patience=self._patience(key, since)
-            )
-        share = evidence.share_of(key, symptom, start)
-        known = replace(known, share=share.found / share.rows, cost=symptom.cost)
-        if symptom.foretells and self._does_no_harm(known):
-            return replace(known, level="warning", harmless=True)
-        return replace(known, level=level) if level == "alert" and not known.harmless else known
+            return None
+        if symptom.foretells and not harm and self._is_labelled(known):
+            return replace(known, level="warning")
+        return replace(known, level=level) if level == "alert" else known
 
-    def _does_no_harm(self, symptom: Problem) -> bool:
-        """Tell whether the labels of rows that have a symptom show a healthy error."""
-        labels = [look for look in self._labels if look.pool.first >= symptom.since]
-        run = evidence.healthy_run(labels[-1:], self._limits.alert, self._limits)
-        return run is not None and not run.pool.unplaced
+    def _is_labelled(self, symptom: Problem) -> bool:
+        """Tell whether labels show what a symptom does to the error, and so outrank it."""
+        pools = [pool for pool in self.track.labels if pool.first >= symptom.since]
+        return sum(pool.rows - pool.unplaced for pool in pools) >= self._limits.min_rows

@@ -192,32 +192,38 @@ class _Messages:
     def follow_health(self, retracted: str) -> None:
         """Tell people whatever they do not know of the model's health."""
         health, standing = self.state
-        told, size = self._open.get(MODEL), standing.size_told
         known = health.incidents if standing.incidents_told is None else standing.incidents_told
-        # After a retraction, the past has only been corrected.
         if health.incidents < known and not retracted:  # One within a backlog.
             retracted = "Some rows were retracted."
-        new = 0 if retracted else health.incidents - known
+        # After a retraction, the past has only been corrected.
+        new, size = 0 if retracted else health.incidents - known, None
         if health.incident is not None:
-            alert = messages.incident_alert(health, self._context.refit, retracted, new - 1)
-            now = max(cause.size for cause in health.causes)
-            size = now if size is None else size
-            if told is None or new > 0 or _is_news(alert, told) or now >= _FAR_WORSE * max(size, 1):
-                # Causes add up until the end, so that one that comes and goes is announced once.
-                past = (
-                    [c for c in told.causes if c not in alert.causes] if told and new <= 0 else []
-                )
-                self._raise(replace(alert, causes=past[-_MOST_CAUSES:] + alert.causes))
-                size = max(now, size) if told and new <= 0 else now
-        elif told is not None or new > 0:
+            size = self._follow_incident(retracted, new)
+        elif MODEL in self._open or new > 0:
             self._send_ending(messages.ending_alert(health, retracted, new))
-            size = None
         self._close(compose(_LABELS, "ok", "labels no longer have an alert of their own", []))
         if not health.empty:
             self._close(compose(EMPTY, "ok", "the latest batch is no longer empty", [retracted]))
         elif EMPTY not in self._open:
             self._raise(messages.empty_alert(health))
         self._change(replace(self.state.standing, incidents_told=health.incidents, size_told=size))
+
+    def _follow_incident(self, retracted: str, new: int) -> float:
+        """Tell of an incident if it is ``new`` or worse. Return the largest error told of it."""
+        health, standing = self.state
+        alert = messages.incident_alert(health, self._context.refit, retracted, new - 1)
+        told, now = self._open.get(MODEL), max(cause.size for cause in health.causes)
+        if told is None or new > 0:
+            self._raise(alert)
+            return now
+        size = now if standing.size_told is None else standing.size_told
+        far_worse = alert.status == "alert" and now >= _FAR_WORSE * max(size, 1)
+        if not (far_worse or _is_news(alert, told)):
+            return size
+        # Causes add up until the end, so that one that comes and goes is announced once.
+        past = [cause for cause in told.causes if cause not in alert.causes]
+        self._raise(replace(alert, causes=past[-_MOST_CAUSES:] + alert.causes))
+        return max(now, size)
 
     def remind(self, seconds: float) -> None:
         """Repeat each open alert that was last sent at least ``seconds`` ago, as it stands now."""

@@ -19,6 +19,9 @@ from drift_monitor.display.wording import (
 _CAUSES_SHOWN, _DIRECTIONS_SHOWN = 8, 5
 # Unseen levels are only examples, beside their count.
 _LEVELS_NAMED = 3
+#: Stands among the causes for the rise that labels showed and no column explains.
+LABELS = "(late labels)"
+_NO_COLUMN = "No column: labels showed larger errors"
 
 
 @dataclass(frozen=True)
@@ -133,7 +136,11 @@ def causes_table(causes: list[Cause], error_ratio: float | None) -> Section:
     blamed = [cause for cause in causes if risen and abs(cause.share) >= SMALLEST_SHARE]
     longest = max([1, *(abs(cause.share) for cause in blamed)])
     rows: list[list[Cell]] = [
-        [cause.column, Bar(cause.share / longest, percent(cause.share)), figure(cause.rise)]
+        [
+            _NO_COLUMN if cause.column == LABELS else cause.column,
+            Bar(cause.share / longest, percent(cause.share)),
+            figure(cause.rise),
+        ]
         for cause in blamed
     ]
     return table("Causes", ("Column", "Share of the rise", "MSE"), "llr", rows, _CAUSES_SHOWN)

@@ -24,6 +24,8 @@ class Card:
     sections: list[Section] = field(default_factory=list)
     #: The user's own words in the sentences, whose full stops end none of them.
     names: list[str] = field(default_factory=list)
+    #: Whether a figure on the card is past the alert line, so that an "OK" must not be green.
+    muted: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "title", printable(self.title, _TITLE_LENGTH))

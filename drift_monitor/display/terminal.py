@@ -21,8 +21,9 @@ _BADGE_WIDTH = max(len(word) for _, word in STATUSES.values())
 _COLOURS = {"ok": "green", "info": "dim", "warning": "yellow", "alert": "red", "no_data": "red"}
 
 
-def badge(status: str) -> Text:
-    return Text(STATUSES[status][1].upper(), style=f"bold {_COLOURS[status]}")
+def badge(status: str, *, muted: bool = False) -> Text:
+    colour = "default" if muted and status == "ok" else _COLOURS[status]
+    return Text(STATUSES[status][1].upper(), style=f"bold {colour}")
 
 
 def _cell(cell: Cell) -> Text:
@@ -53,7 +54,7 @@ def draw_section(section: Section) -> RenderableType:
 
 def one_line(card: Card) -> Text:
     """Sum a card up for a list of many, or a log."""
-    status = badge(card.status)
+    status = badge(card.status, muted=card.muted)
     status.align("left", _BADGE_WIDTH)
     said = " ".join(split_first_sentence(sentence, card.names)[0] for sentence in card.sentences)
     warning = [] if card.reliable else [Text("Unreliable estimate.", style="bold yellow")]
@@ -64,7 +65,7 @@ def draw(card: Card) -> RenderableType:
     """Lay a card out: the verdict first, then figures, then the tables that have something."""
     heading = Text(card.title, style="bold")
     pieces: list[RenderableType] = [
-        Text("  ").join([badge(card.status), heading]) if card.status else heading
+        Text("  ").join([badge(card.status, muted=card.muted), heading]) if card.status else heading
     ]
     pieces += [Text(sentence) for sentence in card.sentences]
     if not card.reliable:

@@ -67,6 +67,11 @@ def times(ratio: float | None) -> str:
     return f"{ratio:.2f}×" if 0.1 <= ratio < 10 else f"{figure(ratio)}×"
 
 
+def beside_projection(realised: float | None, foreseen: float | None) -> str:
+    """Write a realised multiple, which never stands without the projection that it tests."""
+    return f"{times(realised)} (projected at the time: {times(foreseen)})"
+
+
 def percent(share: float) -> str:
     """Write a share, never rounding a small one to nothing."""
     return "<1%" if 0 < share < SMALLEST_SHARE else f"{round(share * 100):,}%"
@@ -125,6 +130,14 @@ def moment(time: float) -> str:
     """Write a date, with the time of day unless it is midnight."""
     when = utc(time)
     return f"{when.day} {when:%b %Y}" + (f", {when:%H:%M} UTC" if time % DAY else "")
+
+
+def from_iso(timestamp: str) -> float:
+    return datetime.fromisoformat(timestamp).timestamp()
+
+
+def period(start: float, end: float) -> str:
+    return " to ".join(dict.fromkeys((moment(start), moment(end))))
 
 
 def minute(timestamp: str) -> str:

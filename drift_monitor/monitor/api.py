@@ -29,7 +29,7 @@ from drift_monitor.monitor.transaction import Nothing
 from drift_monitor.monitor.writer import Writer
 from drift_monitor.plumbing.redaction import scrub
 from drift_monitor.policy.settings import check_settings
-from drift_monitor.report.results import IngestResult, LabelResult
+from drift_monitor.report.results import IngestResult, LabelResult, RecordedBatch
 from drift_monitor.report.status import MonitorStatus
 from drift_monitor.storage import dashboard
 from drift_monitor.storage.baselines import BaselineSource, resolve_baseline
@@ -170,7 +170,8 @@ class Monitor:
         """Return an earlier batch as it was judged, without a window or a total."""
         commit = self._replica.read(partial(find_batch, batch_id=str(batch_id)))
         now = self._replica.read(lambda state: state.monitor, fresh=False)
-        return queries.ingest_result(commit.of(BatchRecord), None, None, now, duplicate=False)
+        found = queries.ingest_result(commit.of(BatchRecord), None, None, now, duplicate=False)
+        return RecordedBatch(**vars(found))
 
     def production_omega(self, scope: str = "total") -> pd.DataFrame:
         """Return Ω* in the user's units, for the latest "batch", the "window" or the "total"."""

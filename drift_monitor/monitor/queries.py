@@ -127,6 +127,7 @@ def _history_entry(state: State, commit: Commit) -> dict[str, Any]:
         "status": None,
         "monitor_status": commit.status,
         "error_ratio": None,
+        "foreseen_ratio": None,
         "message": None,
         "alerts": [alert.id for alert in commit.alerts],
         "retracted": state.is_retracted(commit),
@@ -152,6 +153,7 @@ def _history_entry(state: State, commit: Commit) -> dict[str, Any]:
                 "rows": found.rows,
                 "status": found.status,
                 "error_ratio": found.realised_mse / found.training_mse,
+                "foreseen_ratio": found.projected_mse / found.training_mse,
                 "message": record.message or next((f.message for f in found.findings), None),
             }
         case BaselineRecord():

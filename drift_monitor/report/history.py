@@ -5,6 +5,7 @@ from typing import Any
 
 from drift_monitor.display.sections import Badge, Cell, Section, table
 from drift_monitor.display.wording import minute, times
+from drift_monitor.report.by_itself import HEADER, own_word
 
 
 def history_table(entries: Sequence[Mapping[str, Any]]) -> Section:
@@ -12,10 +13,16 @@ def history_table(entries: Sequence[Mapping[str, Any]]) -> Section:
 
     def row(entry: Mapping[str, Any]) -> list[Cell]:
         kind = entry["kind"] + (" (retracted)" if entry["retracted"] else "")
-        status = Badge(entry["status"]) if entry["status"] else ""
-        ratio = times(entry["error_ratio"]) if entry["error_ratio"] is not None else ""
+        own, status = entry["status"], entry["monitor_status"]
+        # An entry does not say where the alert line was, so no figure gets a green neighbour.
+        monitor = (status or "") if status in (None, "ok") else Badge(status)
+        errors = [entry["error_ratio"], None]
+        if entry["kind"] == "labels":
+            errors = [entry["foreseen_ratio"], entry["error_ratio"]]
+        figures = ("" if ratio is None else times(ratio) for ratio in errors)
         what = entry["labels_id"] or entry["batch_id"] or entry["message"] or ""
-        return [minute(entry["timestamp"]), kind, status, ratio, what]
+        found = own_word(own) if own not in (None, "ok") else ""
+        return [minute(entry["timestamp"]), kind, monitor, found, *figures, what]
 
-    headers = ("Time (UTC)", "Record", "Status", "Error", "Id")
-    return table("", headers, "lllrl", map(row, entries), limit=len(entries))
+    headers = ("Time (UTC)", "Record", "Monitor", HEADER, "Projected", "Realised", "Id")
+    return table("", headers, "llllrrl", map(row, entries), limit=len(entries))

@@ -2,11 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from drift_monitor.display.wording import to_iso
+from drift_monitor.display.sections import ROWS_SHOWN, Badge, Cell, Section, table
+from drift_monitor.display.wording import (
+    LABEL_LENGTH,
+    NONE,
+    beside_projection,
+    from_iso,
+    listing,
+    moment,
+    period,
+    printable,
+    printable_names,
+    times,
+    to_iso,
+)
 from drift_monitor.policy.headline import Cause
 from drift_monitor.policy.health import Incident
+from drift_monitor.policy.problems import ERROR
 
 
 @dataclass(frozen=True)
@@ -73,3 +88,47 @@ class IncidentReport:
             cause=CauseReport.of(incident.cause),
             replaced=incident.replaced,
         )
+
+
+def peak_text(incident: IncidentReport) -> str:
+    """Say how large the error was at its worst, and whether labels or the projection showed it."""
+    cause = incident.cause
+    if not incident.peak_ratio:
+        return NONE
+    size = f"{times(incident.peak_ratio)} projected"
+    if cause.realised_ratio == incident.peak_ratio:
+        size = beside_projection(cause.realised_ratio, cause.foreseen_ratio)
+    return f"{size} on {moment(from_iso(incident.peak_time))}"
+
+
+def cause_text(cause: CauseReport) -> str:
+    """Name a cause and where it lies, in a few words."""
+    what, columns = cause.kind.replace("_", " "), listing(printable_names(cause.columns))
+    if columns:
+        what += f" from {columns}" if cause.kind == ERROR else f": {columns}"
+    elif cause.kind == ERROR:
+        what += " that no column explains"
+    return what + where_text(cause)
+
+
+def where_text(cause: CauseReport) -> str:
+    return "" if cause.segment is None else f", in segment {printable(cause.segment, LABEL_LENGTH)}"
+
+
+def past_table(past: Sequence[IncidentReport], limit: int = ROWS_SHOWN) -> Section:
+    """List ended incidents, latest first, and count those that are no longer remembered."""
+
+    def row(incident: IncidentReport) -> list[Cell]:
+        when = period(from_iso(incident.start), from_iso(incident.end or incident.start))
+        ending = "new baseline" if incident.replaced else "recovery"
+        return [
+            when,
+            Badge(incident.status),
+            cause_text(incident.cause),
+            peak_text(incident),
+            ending,
+        ]
+
+    headers = ("When", "At worst", "Cause", "Peak", "Ended by")
+    section = table("Past incidents", headers, "lllll", map(row, reversed(past)), limit)
+    return replace(section, hidden=section.hidden + (past[0].number - 1 if past else 0))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, fields, is_dataclass, replace
+import math
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from typing import Any, NamedTuple, cast
 
 from drift_monitor.analysis.assessment import Assessment, Finding, Status, side_by_side
@@ -15,6 +17,7 @@ from drift_monitor.display.displayed import Displayed
 from drift_monitor.display.wording import printable
 from drift_monitor.policy.alerts import MAX_LINE
 from drift_monitor.policy.step import MonitorState
+from drift_monitor.report.by_itself import own_section, own_sentence
 
 _DUPLICATE = "Duplicate: nothing changed."
 
@@ -42,7 +45,12 @@ def batch_card(named: list[Scope], segments: list[SegmentAssessment]) -> Card:
     """Show the first scope in full with its segments, and the others in a line each."""
     batch, *longer = named
     card = SegmentedAssessment(batch.assessment, segments).card()
-    return replace(card, sections=[*card.sections, side_by_side("Over time", "", longer)])
+    sections = [*card.sections, side_by_side("Over time", "", longer)]
+    return replace(card, sections=[*map(own_section, sections)])
+
+
+def highest_ratio(named: Iterable[Scope | SegmentAssessment]) -> float:
+    return max((part.assessment.error_ratio or 0 for part in named), default=0)
 
 
 def _plain(value: Any) -> Any:
@@ -59,15 +67,31 @@ class Verdict:
 
     status: str
     headline: str
+    #: The alert threshold, past which no figure may stand beside a green status.
+    alert_line: float = field(default=math.inf, compare=False, repr=False)
 
     @classmethod
     def of(cls, state: MonitorState) -> Verdict:
-        return cls(state.status, state.sentences()[0][1])
+        return cls(state.status, state.sentences()[0][1], state.health.thresholds.alert)
 
-    def beside(self, card: Card) -> Card:
-        """Add this to the card of some rows, which alone do not decide it."""
-        told = self.status if self.status == "ok" else f"{self.status}. {self.headline}"
-        return replace(card, facts=[*card.facts, ("Monitor", printable(told, MAX_LINE))])
+    def to_dict(self) -> dict[str, str]:
+        """Return plain values that serialise as strict JSON."""
+        return {"status": self.status, "headline": self.headline}
+
+    def above(self, card: Card, subject: str, highest: float, *, duplicate: bool) -> Card:
+        """Head the card of some rows, which alone do not decide the status.
+
+        ``highest`` is the largest error on that card, as a multiple of the training MSE.
+        """
+        own, *more = card.sentences
+        sentences = [
+            *[_DUPLICATE] * duplicate,
+            f"Monitor: {printable(self.headline, MAX_LINE)}",
+            own_sentence(subject, card.status, own),
+            *more,
+        ]
+        muted = card.status != "ok" or highest >= self.alert_line
+        return replace(card, status=self.status, sentences=sentences, muted=muted)
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,7 +100,7 @@ class MonitorResult(Displayed):
 
     def to_dict(self) -> dict[str, Any]:
         """Return plain values that serialise as strict JSON."""
-        return {field.name: _plain(getattr(self, field.name)) for field in fields(self)}
+        return {one.name: _plain(getattr(self, one.name)) for one in fields(self)}
 
 
 @dataclass(frozen=True, repr=False)
@@ -99,11 +123,27 @@ class IngestResult(MonitorResult):
     monitor: Verdict
 
     def card(self) -> Card:
-        """Return the batch's card, with the window and the total below it."""
-        card = batch_card(scopes(self.batch, self.window, self.total, "Window"), self.segments)
-        preface = [_DUPLICATE] if self.duplicate else []
-        card = replace(card, title=self.batch_id, sentences=preface + card.sentences)
-        return self.monitor.beside(card)
+        """Return the monitor's status, above the batch's figures, the window and the total."""
+        named = scopes(self.batch, self.window, self.total, "Window")
+        card = replace(batch_card(named, self.segments), title=self.batch_id)
+        highest = highest_ratio([*named, *self.segments])
+        return self.monitor.above(card, "This batch by itself", highest, duplicate=self.duplicate)
+
+
+@dataclass(frozen=True, repr=False)
+class RecordedBatch(IngestResult):
+    """A batch that is looked up later, when the monitor's status may have nothing to do with it."""
+
+    def card(self) -> Card:
+        """Return the batch's own verdict and figures."""
+        named = scopes(self.batch, self.window, self.total, "Window")
+        card = batch_card(named, self.segments)
+        return replace(
+            card,
+            title=f"{self.batch_id}, by itself",
+            facts=[*card.facts, ("Monitor now", self.monitor.status)],
+            muted=True,
+        )
 
 
 @dataclass(frozen=True, repr=False)
@@ -153,12 +193,13 @@ class LabelResult(MonitorResult):
         return Comparison({MSE.name: mse}, status, self.rows, reliable=True, findings=self.findings)
 
     def card(self) -> Card:
-        """Return the comparison's card, with the names of the labels and of their batch."""
+        """Return the monitor's status, above the comparison and the names of labels and batch."""
         card = self.comparison.card()
         card = replace(
             card,
             title=f"Labels for {self.batch_id}" if self.batch_id else card.title,
-            sentences=([_DUPLICATE] if self.duplicate else []) + card.sentences,
             facts=[*card.facts, ("Id", printable(self.labels_id))],
         )
-        return self.monitor.beside(card)
+        highest = max(self.realised_mse, self.projected_mse) / self.training_mse
+        subject = "These labels by themselves"
+        return self.monitor.above(card, subject, highest, duplicate=self.duplicate)

@@ -7,15 +7,39 @@ from typing import Any
 
 from drift_monitor.analysis.assessment import Assessment, Thresholds
 from drift_monitor.analysis.refit.result import Refit
-from drift_monitor.analysis.review import realised_text
 from drift_monitor.analysis.scan.segments import SegmentAssessment
 from drift_monitor.display.card import Card
-from drift_monitor.display.sections import ROWS_SHOWN
-from drift_monitor.display.wording import count, minute, printable, times
+from drift_monitor.display.sections import SENTENCES_SHOWN
+from drift_monitor.display.wording import (
+    beside_projection,
+    count,
+    figure,
+    from_iso,
+    minute,
+    moment,
+    printable,
+)
 from drift_monitor.policy.alerts import MAX_LINE, Alert
 from drift_monitor.policy.step import MonitorState
-from drift_monitor.report.incidents import CauseReport, IncidentReport
-from drift_monitor.report.results import LabelResult, MonitorResult, Scope, batch_card, scopes
+from drift_monitor.report.by_itself import HEADER, own_word
+from drift_monitor.report.incidents import (
+    CauseReport,
+    IncidentReport,
+    past_table,
+    peak_text,
+    where_text,
+)
+from drift_monitor.report.results import (
+    LabelResult,
+    MonitorResult,
+    Scope,
+    batch_card,
+    highest_ratio,
+    scopes,
+)
+
+# The report lists the rest.
+_PAST_ON_A_CARD = 3
 
 
 @dataclass(frozen=True)
@@ -80,29 +104,56 @@ class MonitorStatus(MonitorResult):
         window = f"Last {count(self.window_size, 'batch')}"
         return scopes(self.batch, self.window, self.total, window) if self.batch else []
 
+    def incident_facts(self) -> list[tuple[str, str]]:
+        """Say since when an incident is open, how bad it has been and whether a refit helps."""
+        incident, refit, facts = self.incident, self.refit and self.refit.sentence, {}
+        if incident:
+            facts["Incident"] = f"Open since {moment(from_iso(incident.start))}"
+            if incident.peak_ratio:
+                facts["Peak"] = peak_text(incident) + where_text(incident.cause)
+            if refit and all(cause.realised_ratio is None for cause in self.causes):
+                refit = "Unknown until there are labels for the rows of this incident."
+        return [*facts.items(), *([("Refit", refit)] if refit else [])]
+
+    def names(self) -> list[str]:
+        """Return the user's own words in the notices, whose full stops end no sentence."""
+        return [name for cause in self.causes for name in cause.columns]
+
     def card(self) -> Card:
-        """Return the notices and the totals, above the latest batch's figures."""
+        """Return the notices and the incidents, above the latest batch's figures."""
         card = batch_card(self.scopes(), self.segments) if self.batch else Card("")
         labels = self.labels
         about = [
+            *self.incident_facts(),
             ("Since the baseline", f"{count(self.batches, 'batch')}, {count(self.rows)}"),
             ("Model", self.model_version),
             ("Latest labels", labels and _labels_text(labels)),
-            ("Refit", self.refit and self.refit.sentence),
             ("Latest batch", self.batch_id),
             ("Time", self.timestamp and f"{minute(self.timestamp)} UTC"),
+            (HEADER, self.batch and _own_text(card)),
         ]
+        more = len(self.notices) - SENTENCES_SHOWN
+        realised = labels.realised_mse / labels.training_mse if labels else 0
+        highest = max(realised, highest_ratio([*self.scopes(), *self.segments]))
         return replace(
             card,
             title=self.name,
             status=self.status,
-            sentences=[notice.sentence for notice in self.notices[:ROWS_SHOWN]],
+            sentences=[notice.sentence for notice in self.notices[:SENTENCES_SHOWN]]
+            + [f"And {more:,} more."] * (more > 0),
             facts=[(name, printable(value, MAX_LINE)) for name, value in about if value]
             + card.facts,
-            names=card.names + (labels.card().names if labels else []),
+            sections=[*card.sections, past_table(self.past_incidents, _PAST_ON_A_CARD)],
+            names=self.names() + card.names,
+            muted=highest >= self.thresholds.alert,
         )
 
 
+def _own_text(batch: Card) -> str:
+    return ("" if batch.status == "ok" else f"{own_word(batch.status)}: ") + batch.sentences[0]
+
+
 def _labels_text(labels: LabelResult) -> str:
-    foreseen = times(labels.projected_mse / labels.training_mse)
-    return f"MSE {realised_text(labels.comparison)}, projected at the time {foreseen}"
+    unit = labels.training_mse
+    error = beside_projection(labels.realised_mse / unit, labels.projected_mse / unit)
+    return f"MSE {figure(labels.realised_mse)} on {count(labels.rows)}, {error}"

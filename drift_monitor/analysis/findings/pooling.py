@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from drift_monitor.analysis.explanation import LABELS
 from drift_monitor.analysis.findings.detectors import DETECTORS, Detector, detect
 from drift_monitor.analysis.findings.evidence import Evidence
-from drift_monitor.analysis.findings.projected_error import LABELS, causes, wild_rows
+from drift_monitor.analysis.findings.projected_error import causes, wild_rows
 from drift_monitor.analysis.signals import ErrorTally, Signals, Symptom
 from drift_monitor.analysis.tallies import tally
 from drift_monitor.core.arrays import finite

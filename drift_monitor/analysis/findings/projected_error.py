@@ -5,12 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from drift_monitor.analysis.assessment import Finding, Severity
-from drift_monitor.analysis.explanation import Cause
+from drift_monitor.analysis.explanation import LABELS, Cause
 from drift_monitor.analysis.findings.evidence import Evidence
 from drift_monitor.display.wording import count, figure, listing
 
-#: Stands among the causes for the rise that labels showed and no column explains.
-LABELS = "(late labels)"
 #: Without a rise, a column is a cause only if it adds this share of the training MSE.
 _NOTABLE = 0.01
 #: A message names this many causes at most, and none under this share of the first.

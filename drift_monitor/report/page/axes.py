@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
@@ -82,6 +82,18 @@ class TimeAxis:
         if self._keys[index : index + 1] != [key]:  # Labels sit on the batch before them.
             index = max(index - 1, 0)
         return _spread(index, len(self._keys) - 1)
+
+    def span(self, start: float, end: float) -> tuple[float, float] | None:
+        """Return the left and right edges of a period, unless it lies outside the axis."""
+        if end < self.start or start > self.end:
+            return None
+        if self.even:
+            times, last = [key.time for key in self._keys], len(self._keys) - 1
+            places = min(bisect_left(times, start), last), max(bisect_right(times, end) - 1, 0)
+            left, right = (_spread(index, last) for index in sorted(places))
+        else:
+            left, right = self._by_time(max(start, self.start)), self._by_time(min(end, self.end))
+        return round(left - RESOLUTION, 2), round(right + RESOLUTION, 2)
 
     def ticks(self) -> list[AxisTick]:
         if self.even or self.start == self.end:

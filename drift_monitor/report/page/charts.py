@@ -2,24 +2,32 @@
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
 from drift_monitor.analysis.assessment import Thresholds
+from drift_monitor.analysis.explanation import LABELS
 from drift_monitor.display.wording import (
+    LABEL_LENGTH,
     NONE,
-    STATUSES,
     count,
     figure,
+    from_iso,
     listing,
     moment,
+    period,
     printable,
     times,
 )
+from drift_monitor.report.by_itself import HEADER, own_word
+from drift_monitor.report.incidents import IncidentReport, cause_text
 from drift_monitor.report.page.axes import RESOLUTION, AxisTick, RatioAxis, TimeAxis
 from drift_monitor.report.timeline.buckets import Bucket, Buckets
+from drift_monitor.report.timeline.pairing import paired
 from drift_monitor.report.timeline.points import TimeKey, TimelinePoint
 
 # The error axis reaches at most this many times the alert threshold, which keeps the thresholds'
@@ -32,6 +40,8 @@ _FLOOR = 0.1
 _SPECTRUM_AT_LEAST, _SPECTRUM_CEILING = (0.5, 2), 1e4
 # A peak is labelled as beyond the axis only if it is so by more than a stored ratio's rounding.
 _BEYOND = 1.001
+# Points of format 1 list what labels showed among the columns.
+_NO_COLUMN = re.compile("{0}, |[,:] {0}$".format(re.escape(LABELS)))
 
 
 class Marker(NamedTuple):
@@ -53,6 +63,14 @@ class Tip(NamedTuple):
     lines: list[tuple[str, str]]
 
 
+class Span(NamedTuple):
+    """An incident, shaded from ``left`` to ``right`` in the colour of its worst status."""
+
+    left: float
+    right: float
+    status: str
+
+
 @dataclass
 class Chart:
     y_ticks: list[AxisTick]
@@ -66,6 +84,7 @@ class Chart:
     lines: list[str] = field(default_factory=list)
     bands: list[str] = field(default_factory=list)
     baselines: list[float] = field(default_factory=list)
+    spans: list[Span] = field(default_factory=list)
     even: bool = False
     merged: bool = False
 
@@ -77,8 +96,10 @@ def error_chart(
     thresholds: Thresholds,
     *,
     even: bool = False,
+    incidents: Sequence[IncidentReport] = (),
 ) -> Chart:
     """Chart projected and realised error over time. One of the two series must hold something."""
+    labels = paired(batches, labels)
     across = TimeAxis(list(map(_anchor, batches)), list(map(_anchor, labels)), even=even)
     projected, realised = _columns(batches, across), _columns(labels, across)
     limits = {"warning": thresholds.warning, "alert": thresholds.alert}
@@ -94,17 +115,34 @@ def error_chart(
         + [(up.at(ratio), status, f"{ratio:g}×") for status, ratio in limits.items()],
         marks=[_mark(x, bucket, up) for x, bucket in projected],
         realised=[_mark(x, bucket, up) for x, bucket in realised if bucket.tally.rated],
-        baselines=[across.at(key) for key in baselines if batches and key >= batches[0].first],
+        baselines=[across.at(key) for key in _first_batches(baselines, batches)],
         even=across.even,
         merged=any(bucket.tally.points > 1 for _, bucket in projected),
     )
     for rated, run in groupby(projected, key=lambda column: column[1].tally.rated > 0):
         if rated:
             _trace(chart, [(x, bucket.tally.typical) for x, bucket in run], up)
-    chart.tips = [_batch_tip(x, bucket) for x, bucket in projected]
+    for incident in incidents:
+        if edges := across.span(*_times(incident)):
+            chart.spans.append(Span(*edges, incident.status))
+    chart.tips = [_batch_tip(x, bucket, incidents) for x, bucket in projected]
     chart.tips += [_labels_tip(x, bucket) for x, bucket in realised]
     chart.tips += [Tip(x, "A new baseline starts here", []) for x in chart.baselines]
     return chart
+
+
+def _times(incident: IncidentReport) -> tuple[float, float]:
+    return from_iso(incident.start), from_iso(incident.end) if incident.end else math.inf
+
+
+def _first_batches(baselines: Sequence[TimeKey], batches: Buckets) -> list[TimeKey]:
+    """Return where each baseline starts: at a later batch, if its first one was retracted."""
+    starts = []
+    for key in baselines:
+        bucket = next((bucket for bucket in batches if bucket.last >= key), None)
+        if bucket and key >= batches[0].first:
+            starts.append(max(key, bucket.first))
+    return starts
 
 
 def _anchor(bucket: Bucket) -> TimeKey:
@@ -145,8 +183,7 @@ def _mark(x: float, bucket: Bucket, up: RatioAxis) -> Marker:
 def _heading(bucket: Bucket, noun: str) -> str:
     if bucket.tally.points == 1 and bucket.worst:
         return moment(bucket.worst[0].time)
-    period = dict.fromkeys((moment(bucket.first.time), moment(bucket.last.time)))
-    return f"{count(bucket.tally.points, noun)}, {' to '.join(period)}"
+    return f"{count(bucket.tally.points, noun)}, {period(bucket.first.time, bucket.last.time)}"
 
 
 def error_range(point: TimelinePoint) -> str:
@@ -159,24 +196,35 @@ def _error(point: TimelinePoint) -> str:
     return f"{times(point.ratio)} (MSE {figure(point.ratio * point.training_mse)})"
 
 
+def why_text(point: TimelinePoint) -> str:
+    return printable(_NO_COLUMN.sub("", point.why))
+
+
 def _verdict(point: TimelinePoint) -> str:
-    return " · ".join(filter(None, (STATUSES[point.status][1], printable(point.why))))
+    return " · ".join(filter(None, (own_word(point.status), why_text(point))))
 
 
-def _batch_tip(x: float, bucket: Bucket) -> Tip:
+def _batch_tip(x: float, bucket: Bucket, incidents: Sequence[IncidentReport]) -> Tip:
     tally, lines = bucket.tally, []
     if tally.points > 1:
         lines.append(("Typical", times(tally.typical[0]) if tally.rated else NONE))
         counts = count(tally.alerts, "alert"), count(tally.warnings, "warning")
-        lines.append(("Verdicts", listing(counts) if tally.alerts + tally.warnings else "All OK"))
+        lines.append(
+            ("One by one", listing(counts) if tally.alerts + tally.warnings else own_word("ok"))
+        )
     for point in bucket.worst[:1]:
         lines += [
             ("Worst batch" if tally.points > 1 else "Batch", printable(point.name)),
             ("Projected", _error(point) + ("" if point.reliable else ", unreliable")),
             ("90% range", error_range(point)),
-            ("Status", _verdict(point)),
+            (HEADER, _verdict(point)),
             ("Rows", f"{point.rows:,}"),
         ]
+    for incident in reversed(incidents):
+        start, end = _times(incident)
+        if start <= bucket.last.time and bucket.first.time <= end:
+            lines.append(("Incident", printable(cause_text(incident.cause), LABEL_LENGTH)))
+            break
     return Tip(x, _heading(bucket, "batch"), lines)
 
 
@@ -185,7 +233,9 @@ def _labels_tip(x: float, bucket: Bucket) -> Tip:
     for point in bucket.worst[:1]:
         lines += [
             ("Worst realised" if bucket.tally.points > 1 else "Realised", _error(point)),
-            ("Status", _verdict(point)),
+            ("Projected then", times(point.foreseen) if point.foreseen else error_range(point)),
+            (HEADER, _verdict(point)),
+            ("Labelled rows", f"{point.rows:,}"),
         ]
     return Tip(x, f"Labels for {_heading(bucket, 'batch')}", lines)
 

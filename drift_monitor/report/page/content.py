@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from base64 import b64encode
+from dataclasses import replace
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -12,22 +13,34 @@ from drift_monitor.analysis.assessment import LEVELS, Thresholds, findings_table
 from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.analysis.scan.segments import segments_table
 from drift_monitor.display.markup import asset, render
-from drift_monitor.display.sections import Badge, Cell, Section, table
+from drift_monitor.display.sections import SENTENCES_SHOWN, Cell, Section, table
 from drift_monitor.display.wording import (
+    NAME_LENGTH,
     NONE,
     UNRELIABLE,
     count,
     figure,
+    listing,
     moment,
+    period,
     printable,
     rows_read,
     split_first_sentence,
     times,
 )
-from drift_monitor.report.page.charts import Chart, error_chart, error_range, spectrum_chart
+from drift_monitor.report.by_itself import HEADER, own_cell, own_section
+from drift_monitor.report.incidents import IncidentReport, past_table
+from drift_monitor.report.page.charts import (
+    Chart,
+    error_chart,
+    error_range,
+    spectrum_chart,
+    why_text,
+)
 from drift_monitor.report.results import Scope
 from drift_monitor.report.status import MonitorStatus
 from drift_monitor.report.timeline.buckets import UNMERGED, Buckets, Timeline
+from drift_monitor.report.timeline.pairing import paired
 from drift_monitor.report.timeline.points import TimelinePoint
 
 _TEMPLATES = "drift_monitor.report.page"
@@ -38,76 +51,102 @@ _ID_LENGTH = 120
 
 
 class Tile(NamedTuple):
-    """A headline figure."""
+    """A figure of some of the latest rows. It has no status: the page has only the monitor's."""
 
     title: str
-    value: str
+    ratio: float | None
     detail: str
-    status: str
-    reliable: bool = True
+
+    @property
+    def value(self) -> str:
+        return times(self.ratio)
 
 
 def render_report(status: MonitorStatus, timeline: Timeline, baseline: Baseline) -> str:
     """Return the page for a monitor. Its size and cost do not grow with the monitor's history."""
-    batch, thresholds, notices = status.batch, status.thresholds, status.notices
-    names = [*baseline.schema.names, *status.card().names]
+    batch, thresholds, tiles = status.batch, status.thresholds, _tiles(status)
+    incidents = [*status.past_incidents, *filter(None, [status.incident])]
     history = recent = None
     if timeline.batches or timeline.labels:
-        history = error_chart(timeline.batches, timeline.labels, timeline.baselines, thresholds)
-        recent = _recent_chart(timeline, thresholds) if history.merged else None
+        history = error_chart(
+            timeline.batches, timeline.labels, timeline.baselines, thresholds, incidents=incidents
+        )
+        recent = _recent_chart(timeline, thresholds, incidents) if history.merged else None
+    labels = paired(timeline.batches, timeline.labels)
     return render(
         _TEMPLATES,
         "page.html",
         name=printable(status.name),
-        facts=_facts(timeline),
-        notices=notices,
-        headline=split_first_sentence(notices[0].sentence, names),
+        facts=_facts(timeline, incidents),
+        status=status.status,
+        headline=split_first_sentence(status.headline, [*baseline.schema.names, *status.names()]),
+        notices=status.notices[1:SENTENCES_SHOWN],
+        more_notices=len(status.notices) - SENTENCES_SHOWN,
+        doubt=_doubt(status, tiles),
+        incident=status.incident_facts(),
         unreliable=UNRELIABLE if batch and batch.doubtful else "",
-        tiles=_tiles(status),
+        tiles=tiles,
         history=history,
         recent=recent,
+        past=past_table(status.past_incidents),
         scopes=[_diagnosis(scope, status) for scope in status.scopes()],
-        latest=_latest_batches(timeline),
-        earlier=_earlier_alerts(timeline),
+        latest=_batch_table("Latest batches", _points(timeline.batches), labels),
+        earlier=_earlier_alerts(timeline.batches, labels),
         baseline=baseline.card(),
         script_hash=b64encode(sha256(asset(_TEMPLATES, "page.js").encode()).digest()).decode(),
     )
 
 
-def _recent_chart(timeline: Timeline, thresholds: Thresholds) -> Chart:
+def _recent_chart(
+    timeline: Timeline, thresholds: Thresholds, incidents: list[IncidentReport]
+) -> Chart:
     batches = timeline.batches[-UNMERGED:]
     labels = tuple(
         bucket for bucket in timeline.labels if bucket.first.time >= batches[0].first.time
     )
-    return error_chart(batches, labels, timeline.baselines, thresholds, even=True)
+    return error_chart(
+        batches, labels, timeline.baselines, thresholds, even=True, incidents=incidents
+    )
 
 
-def _facts(timeline: Timeline) -> list[str]:
+def _facts(timeline: Timeline, incidents: list[IncidentReport]) -> list[str]:
     if not timeline.batches:
         return []
-    tallies = [bucket.tally for bucket in timeline.batches]
-    period = (moment(timeline.batches[0].first.time), moment(timeline.batches[-1].last.time))
     return [
-        " to ".join(dict.fromkeys(period)),
-        count(sum(tally.points for tally in tallies), "batch"),
-        f"{sum(tally.alerts for tally in tallies):,} at alert",
+        period(timeline.batches[0].first.time, timeline.batches[-1].last.time),
+        count(sum(bucket.tally.points for bucket in timeline.batches), "batch"),
+        count(incidents[-1].number if incidents else 0, "incident"),
     ]
 
 
 def _tiles(status: MonitorStatus) -> list[Tile]:
+    """Show the latest batch, the window and the latest labels. Older rows are not the present."""
     labels, tiles = status.labels, []
     for title, assessment in status.scopes():
+        if status.window and assessment.rows > status.window.rows:
+            continue
         detail = "No usable row"
-        if assessment.interval:
+        if assessment.doubtful:
+            detail = "Unreliable: may be far higher"
+        elif assessment.interval:
             low, high = (times(end / assessment.training_mse) for end in assessment.interval)
             detail = f"Projected (90%: {low} to {high})"
-        ratio = times(assessment.error_ratio)
-        tiles.append(Tile(title, ratio, detail, assessment.status, not assessment.doubtful))
+        tiles.append(Tile(title, assessment.error_ratio, detail))
     if labels and labels.training_mse > 0:
-        realised = times(labels.realised_mse / labels.training_mse)
-        detail = f"Realised on {count(labels.rows)}"
-        tiles.append(Tile("Latest labels", realised, detail, labels.status))
+        foreseen = times(labels.projected_mse / labels.training_mse)
+        batch = f" of {printable(labels.batch_id, NAME_LENGTH)}" if labels.batch_id else ""
+        detail = f"Realised on {count(labels.rows)}{batch}; projected at the time: {foreseen}"
+        tiles.append(Tile("Latest labels", labels.realised_mse / labels.training_mse, detail))
     return tiles
+
+
+def _doubt(status: MonitorStatus, tiles: list[Tile]) -> str:
+    """Explain a figure past the alert line under an ok status, which is then not drawn green."""
+    high = [tile for tile in tiles if (tile.ratio or 0) >= status.thresholds.alert]
+    if status.status != "ok" or not high:
+        return ""
+    figures = listing([f"{tile.title.lower()} ({tile.value})" for tile in high])
+    return f"Past the alert line, but not enough to prove harm now: {figures}."
 
 
 def _diagnosis(scope: Scope, status: MonitorStatus) -> dict[str, object]:
@@ -119,9 +158,8 @@ def _diagnosis(scope: Scope, status: MonitorStatus) -> dict[str, object]:
     )
     return {
         "title": scope.title,
-        "status": assessment.status,
         "about": f"{printable(status.batch_id, _ID_LENGTH)} · {rows}" if latest else rows,
-        "segments": segments_table(status.segments if latest else ()),
+        "segments": own_section(segments_table(status.segments if latest else ())),
         "used": assessment.rows_used,
         "mse": figure(assessment.projected_mse),
         "rmse": figure(assessment.projected_rmse),
@@ -145,31 +183,27 @@ def _points(series: Buckets) -> list[TimelinePoint]:
 
 
 def _batch_table(title: str, points: list[TimelinePoint], labels: Buckets) -> Section:
+    """List the first few of some batches. ``labels`` have been paired with them."""
     realised = {
-        (late.time, late.name): times(late.ratio)
+        late.key: f"{times(late.ratio)} on {count(late.rows)}"
         + (f" ({late.status})" if LEVELS[late.status] else "")
-        for late in reversed(_points(labels))
+        for late in _points(labels)
     }
 
     def row(point: TimelinePoint) -> list[Cell]:
         ratio = times(point.ratio) + ("" if point.reliable else " (unreliable)")
-        figures = ratio, error_range(point), realised.get((point.time, point.name), NONE)
-        return [point.name, Badge(point.status), moment(point.time), *figures, point.why]
+        figures = ratio, error_range(point), realised.get(point.key, NONE)
+        return [point.name, own_cell(point.status), moment(point.time), *figures, why_text(point)]
 
-    headers = ("Batch", "Status", "Time", "Projected", "90% range", "Realised", "Why")
+    headers = ("Batch", HEADER, "Time", "Projected", "90% range", "Realised", "Why")
     return table(title, headers, "lllrrrl", map(row, points[:_LISTED_BATCHES]))
 
 
-def _latest_batches(timeline: Timeline) -> Section:
-    return _batch_table("Latest batches", _points(timeline.batches), timeline.labels)
-
-
-def _earlier_alerts(timeline: Timeline) -> Section:
+def _earlier_alerts(batches: Buckets, labels: Buckets) -> Section:
     """List the worst of what the latest batches have pushed out of sight."""
-    alerts = [
-        p
-        for p in _points(timeline.batches)[_LISTED_BATCHES:]
-        if LEVELS[p.status] == LEVELS["alert"]
-    ]
+    earlier = batches[:-_LISTED_BATCHES]
+    alerts = [point for point in _points(earlier) if LEVELS[point.status] == LEVELS["alert"]]
     alerts.sort(key=lambda point: -(point.ratio or math.inf))
-    return _batch_table("Worst earlier alerts", alerts, timeline.labels)
+    section = _batch_table("Worst earlier batches", alerts, labels)
+    hidden = sum(bucket.tally.alerts for bucket in earlier) - len(section.rows)
+    return replace(section, hidden=hidden)

@@ -1,7 +1,8 @@
 """A timeline as the JSON values in the ledger's snapshot, which has the version and the checksum.
 
 A key, a point and a tally are each a list, in the order written here. A bucket is the list of its
-first key, last key, tally and worst points, or just its point if it has only ever had one.
+first key, last key, tally and worst points, or just its point if it has only ever had one. Only
+a point of labels has a twelfth value.
 """
 
 from collections.abc import Mapping
@@ -70,11 +71,12 @@ def _encode_point(point: TimelinePoint) -> list[Any]:
         point.high,
         point.reliable,
         point.why,
+        *([] if point.foreseen is None else [point.foreseen]),
     ]
 
 
 def _decode_point(stored: list[Any]) -> TimelinePoint:
-    time, step, name, status, rows, training_mse, ratio, low, high, reliable, why = stored
+    time, step, name, status, rows, training_mse, ratio, low, high, reliable, why, *more = stored
     return TimelinePoint(
         time=time,
         step=step,
@@ -87,6 +89,7 @@ def _decode_point(stored: list[Any]) -> TimelinePoint:
         high=high,
         reliable=reliable,
         why=why,
+        foreseen=more[0] if more else None,
     )
 
 

@@ -37,6 +37,8 @@ class TimelinePoint(NamedTuple):
     high: float | None
     reliable: bool
     why: str
+    #: For labels, what was projected for their rows at the time. Format 1 did not keep it.
+    foreseen: float | None = None
 
     @property
     def key(self) -> TimeKey:
@@ -59,7 +61,7 @@ def batch_point(batch: JudgedBatch, step: int) -> TimelinePoint:
         low=_ratio(low, training_mse),
         high=_ratio(high, training_mse),
         reliable=not assessment.doubtful,
-        why=_why(assessment.findings) or _worst_segment(batch),
+        why=_worst_segment(batch) or _why(assessment.findings),
     )
 
 
@@ -78,6 +80,7 @@ def labels_point(labels: Comparison, name: str, time: float, step: int) -> Timel
         high=_ratio(high, labels.training_mse),
         reliable=True,
         why=_why(labels.findings),
+        foreseen=_ratio(labels.projected_mse, labels.training_mse),
     )
 
 
@@ -101,7 +104,8 @@ def _cut(text: str) -> str:
 
 
 def _worst_segment(batch: JudgedBatch) -> str:
-    part = SegmentedAssessment(batch.assessment, batch.segments).hidden_segment
+    parts = SegmentedAssessment(batch.assessment, batch.segments)
+    part = parts.hidden_segment or parts.carrying_segment
     return _cut(f"segment {part.segment}: {_why(part.assessment.findings)}") if part else ""
 
 

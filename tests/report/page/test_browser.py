@@ -63,7 +63,7 @@ def tip_at(scope, share):
 def test_it_opens_alone_and_hover_shows_values(visit, report, monitor):
     page, requests, errors = visit(report)
     state = monitor.status()
-    assert verdict_of(page) == state.batch.findings[0].message
+    assert verdict_of(page) == state.headline
     assert "unreliable" in page.locator("#verdict .dm-unreliable").inner_text()
     for part in ("parts", "causes", "missing", "spectrum", "segments", "quality"):
         assert page.locator(f"#scope-1 .{part}").is_visible()
@@ -71,6 +71,7 @@ def test_it_opens_alone_and_hover_shows_values(visit, report, monitor):
     middle = tip_at(page, 0.5)
     assert "2 Jan 2024" in middle
     assert f"{state.labels.realised_mse / state.labels.training_mse:.2f}×" in middle
+    assert f"then\n{monitor.batch('second').batch.error_ratio:.2f}×" in middle
     assert "new baseline" in middle
     assert f"{state.batch.error_ratio:.2f}×" in tip_at(page, 0.97)
     assert (requests, errors) == ([report], [])
@@ -129,7 +130,7 @@ def test_it_works_inside_mlflows_artifact_viewer(visit, monitor):
     page, _, errors = visit(monitor.report_url, viewport={"width": 1400, "height": 1200})
     page.set_default_timeout(120_000)
     frame = page.frame_locator("iframe[sandbox]")
-    assert verdict_of(frame) == monitor.status().batch.findings[0].message
+    assert verdict_of(frame) == monitor.status().headline
     assert "second" in tip_at(frame, 0.5)
     # MLflow's page logs failed calls to its optional services, whatever artifact it shows.
     mlflows_own = re.compile("/ajax-api/|/static-files/")

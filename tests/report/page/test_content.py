@@ -27,6 +27,7 @@ def test_the_page_stays_small_whatever_it_is_given(house_baseline, letter):
     timeline = timeline_of(point(i, 2.0, name=long)._replace(why=long[:60]) for i in range(10_000))
     timeline = replace(timeline, labels=timeline.batches)
     status = replace(status_of(batch), segments=[SegmentAssessment(long, batch)] * 200)
+    status = replace(status, notices=status.notices * 50)
     page = render_report(status, timeline, house_baseline)
     assert len(page.encode()) < 1_000_000
     assert "and 280 more" in page
@@ -36,7 +37,7 @@ def test_the_page_stays_small_whatever_it_is_given(house_baseline, letter):
 @pytest.mark.parametrize(
     ("timeline", "rows", "words"),
     [
-        (Timeline(), None, "Nothing has been ingested"),
+        (Timeline(), None, "No batch has been counted"),
         (Timeline().with_labels(point(0)), None, "Realised, from labels"),
         (timeline_of([point(0, None)]), 0, "no values to judge"),
     ],

@@ -4,9 +4,11 @@ from itertools import pairwise
 
 import pytest
 
+from drift_monitor.analysis.scan.segments import SegmentAssessment
 from drift_monitor.report.timeline.buckets import MAX_BUCKETS, UNMERGED, Timeline
 from drift_monitor.report.timeline.codec import encode_timeline
 from tests.report.histories import long_history, point, timeline_of
+from tests.samples import houses
 
 
 def kept(series):
@@ -80,5 +82,8 @@ def test_a_new_baseline_is_marked_at_its_first_batch():
     assert timeline.baselines == (point(2).key,)
 
 
-def test_an_alert_that_only_a_segment_raised_says_so():
-    assert (point(0, 1.0, status="alert").why, point(0, 1.0).why) == ("a segment", "")
+def test_an_alert_that_only_a_segment_raised_names_it(house_baseline):
+    rows = houses(300, 1)
+    north = SegmentAssessment("north", house_baseline.check(rows.assign(area=rows.area * 100)))
+    assert point(0, 1.0, parts=[north]).why.startswith("segment north: ")
+    assert point(0, 1.0).why == ""

@@ -1,25 +1,22 @@
 import json
 
-from drift_monitor.policy.events import LabelsJudged
 from drift_monitor.report.timeline.buckets import Bucket, Timeline
 from drift_monitor.report.timeline.codec import decode_timeline, encode_timeline
-from drift_monitor.report.timeline.points import labels_point
-from tests.report.histories import long_history, point, timeline_of
+from tests.report.histories import labels_for, long_history, point, timeline_of
 
 
 def test_it_survives_json():
-    label = labels_point(
-        LabelsJudged(None, 5.0, "ok", 9, 2.0, 3.0, 2.0, [1.0, 4.0], []), "x" * 500, 999
-    )
+    label = labels_for(point(5)._replace(name="x" * 500), 999, 1.5)
     timeline = timeline_of([point(500, None)], long_history(500, 3).with_baseline())
     timeline = timeline.with_labels(label).with_baseline()
     assert decode_timeline(json.loads(json.dumps(encode_timeline(timeline)))) == timeline
-    assert (label.ratio, len(label.name)) == (1.5, 60)
+    assert (label.ratio, label.foreseen, len(label.name)) == (1.5, 1.0, 60)
     assert timeline.without_labels(label).labels == ()
 
 
 def test_the_stored_form_stays_as_it_is():
     calm, bad = point(1, time=10.0), point(2, 3.0, time=20.0, reliable=False)
+    bad = bad._replace(why="a segment")
     timeline = Timeline((Bucket.of(calm).merge(Bucket.of(bad)),), (Bucket.of(calm),), (bad.key,))
     stored_calm = [10.0, 1, "batch-1", "ok", 500, 2.0, 1.0, 0.85, 1.2, True, ""]
     stored_bad = [20.0, 2, "batch-2", "alert", 500, 2.0, 3.0, 2.55, 3.6, False, "a segment"]

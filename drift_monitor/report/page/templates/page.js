@@ -44,8 +44,11 @@ for (const chart of document.querySelectorAll(".chart")) {
   chart.addEventListener("focus", () => show(current));
   chart.addEventListener("blur", hide);
   chart.addEventListener("keydown", (event) => {
-    const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    if (step) show(current + step);
+    const step = { ArrowLeft: -1, ArrowRight: 1, PageUp: -10, PageDown: 10 }[event.key];
+    if (step) {
+      event.preventDefault();
+      show(current + step);
+    }
     if (event.key === "Escape") hide();
   });
 }

@@ -57,4 +57,6 @@ def _chart(found: Findings, outcome: Outcome) -> Chart:
             ratio = actual.mse / found.baseline.training_mse
             point = point._replace(ratio=ratio, status=status, why=why, reliable=True)
             realised.append(Bucket.of(point))
-    return error_chart(tuple(projected), tuple(realised), (), found.plan.thresholds)
+    return error_chart(
+        tuple(projected), tuple(realised), (), found.plan.thresholds, by_itself=False
+    )

@@ -57,9 +57,10 @@ def relapsed(tmp_path_factory, house_baseline):
 
 
 def test_a_calm_batch_shows_nothing_green_during_an_incident(monitor):
-    rows = houses(300, 1)
-    monitor.ingest(rows.assign(area=rows.area * 100), "broken", timestamp="2024-03-01")
-    latest = monitor.ingest(houses(300, 2), "calm", timestamp="2024-03-02")
+    for day in (1, 2, 3):
+        rows = houses(300, day)
+        monitor.ingest(rows.assign(area=rows.area * 100), timestamp=f"2024-03-0{day}")
+    latest = monitor.ingest(houses(300, 4), "calm", timestamp="2024-03-04")
     status = monitor.status()
     assert (status.status, latest.status) == ("alert", "ok")
     for html in (monitor.report(), status._repr_html_(), latest._repr_html_()):

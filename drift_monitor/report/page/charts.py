@@ -14,6 +14,7 @@ from drift_monitor.analysis.explanation import LABELS
 from drift_monitor.display.wording import (
     LABEL_LENGTH,
     NONE,
+    STATUSES,
     count,
     figure,
     from_iso,
@@ -87,6 +88,8 @@ class Chart:
     spans: list[Span] = field(default_factory=list)
     even: bool = False
     merged: bool = False
+    #: Whether a point's status is its own verdict, or else the monitor's status at the time.
+    by_itself: bool = True
 
 
 def error_chart(
@@ -97,6 +100,7 @@ def error_chart(
     *,
     even: bool = False,
     incidents: Sequence[IncidentReport] = (),
+    by_itself: bool = True,
 ) -> Chart:
     """Chart projected and realised error over time. One of the two series must hold something."""
     labels = paired(batches, labels)
@@ -117,6 +121,7 @@ def error_chart(
         realised=[_mark(x, bucket, up) for x, bucket in realised if bucket.tally.rated],
         baselines=[across.at(key) for key in _first_batches(baselines, batches)],
         even=across.even,
+        by_itself=by_itself,
         merged=any(bucket.tally.points > 1 for _, bucket in projected),
     )
     for rated, run in groupby(projected, key=lambda column: column[1].tally.rated > 0):
@@ -125,8 +130,8 @@ def error_chart(
     for incident in incidents:
         if edges := across.span(*_times(incident)):
             chart.spans.append(Span(*edges, incident.status))
-    chart.tips = [_batch_tip(x, bucket, incidents) for x, bucket in projected]
-    chart.tips += [_labels_tip(x, bucket) for x, bucket in realised]
+    chart.tips = [_batch_tip(x, bucket, incidents, by_itself) for x, bucket in projected]
+    chart.tips += [_labels_tip(x, bucket, by_itself) for x, bucket in realised]
     chart.tips += [Tip(x, "A new baseline starts here", []) for x in chart.baselines]
     return chart
 
@@ -200,11 +205,14 @@ def why_text(point: TimelinePoint) -> str:
     return printable(_NO_COLUMN.sub("", point.why))
 
 
-def _verdict(point: TimelinePoint) -> str:
-    return " · ".join(filter(None, (own_word(point.status), why_text(point))))
+def _verdict(point: TimelinePoint, by_itself: bool) -> tuple[str, str]:
+    word = own_word(point.status) if by_itself else STATUSES[point.status][1]
+    return HEADER if by_itself else "Status", " · ".join(filter(None, (word, why_text(point))))
 
 
-def _batch_tip(x: float, bucket: Bucket, incidents: Sequence[IncidentReport]) -> Tip:
+def _batch_tip(
+    x: float, bucket: Bucket, incidents: Sequence[IncidentReport], by_itself: bool
+) -> Tip:
     tally, lines = bucket.tally, []
     if tally.points > 1:
         lines.append(("Typical", times(tally.typical[0]) if tally.rated else NONE))
@@ -217,7 +225,7 @@ def _batch_tip(x: float, bucket: Bucket, incidents: Sequence[IncidentReport]) ->
             ("Worst batch" if tally.points > 1 else "Batch", printable(point.name)),
             ("Projected", _error(point) + ("" if point.reliable else ", unreliable")),
             ("90% range", error_range(point)),
-            (HEADER, _verdict(point)),
+            _verdict(point, by_itself),
             ("Rows", f"{point.rows:,}"),
         ]
     for incident in reversed(incidents):
@@ -228,13 +236,13 @@ def _batch_tip(x: float, bucket: Bucket, incidents: Sequence[IncidentReport]) ->
     return Tip(x, _heading(bucket, "batch"), lines)
 
 
-def _labels_tip(x: float, bucket: Bucket) -> Tip:
+def _labels_tip(x: float, bucket: Bucket, by_itself: bool) -> Tip:
     lines = []
     for point in bucket.worst[:1]:
         lines += [
             ("Worst realised" if bucket.tally.points > 1 else "Realised", _error(point)),
             ("Projected then", times(point.foreseen) if point.foreseen else error_range(point)),
-            (HEADER, _verdict(point)),
+            _verdict(point, by_itself),
             ("Labelled rows", f"{point.rows:,}"),
         ]
     return Tip(x, f"Labels for {_heading(bucket, 'batch')}", lines)

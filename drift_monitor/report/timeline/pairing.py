@@ -12,7 +12,7 @@ from drift_monitor.report.timeline.points import TimeKey, TimelinePoint
 def paired(batches: Buckets, labels: Buckets) -> Buckets:
     """Give labels the key and the projection of their batch, where that batch is still kept.
 
-    Labels have their batch's time and name, and a later step. A timeline of format 1 may hold a
+    Labels have their batch's time and name, and no earlier step. A timeline of format 1 may hold a
     point for each delivery, which are added up here, and the labels of a batch that has been
     replaced since, which are left out.
     """
@@ -25,7 +25,7 @@ def paired(batches: Buckets, labels: Buckets) -> Buckets:
         found = namesakes.get((point.time, point.name))
         if not found:
             return point
-        earlier = [batch for batch in found if batch.step < point.step]
+        earlier = [batch for batch in found if batch.step <= point.step]
         # Long names are cut, so several batches may have this one. The projection tells which.
         batch = max(earlier, key=lambda b: (b.ratio == point.foreseen, b.step), default=None)
         return batch and point._replace(step=batch.step, foreseen=batch.ratio or point.foreseen)

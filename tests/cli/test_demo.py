@@ -14,8 +14,13 @@ def test_the_demo_tells_its_story_and_can_run_twice(cli, tmp_path):
     (folder / "notes.txt").write_text("mine")
     first = cli("demo")
     assert (first.status, first.err) == (0, "")
-    assert re.search(r"Week of \d+ (May|June): ALERT", first.text)
-    assert re.search(r"ber: OK The error is [^:]*\. Its labels, 3 weeks later: ALERT", first.text)
+    # The projection raises an incident and ends it, and labels then show what it cannot.
+    told = re.findall(r"Week of \d+ (\w+)(, by its labels)?[^:]*: ([A-Z]+) The", first.text)
+    assert ("May", "", "ALERT") in told
+    assert [(bool(labels), status) for _, labels, status in told[-2:]] == [
+        (False, "OK"),
+        (True, "ALERT"),
+    ]
     learnt, unaided, real = map(float, re.search(LEARNING, first.text).groups())
     assert abs(learnt - real) < abs(unaided - real)
     assert "Missing direction: season = 'summer'" in first.text
@@ -23,7 +28,12 @@ def test_the_demo_tells_its_story_and_can_run_twice(cli, tmp_path):
 
     uri = f"sqlite:///{folder}/mlflow.db"
     monitor = dm.Monitor("demo-bikes", uri)
-    history = monitor.history()
+    history, status = monitor.history(), monitor.status()
+    (summer,) = status.past_incidents
+    assert (summer.start[:7], summer.cause.columns, status.status) == ("2011-05", ["temp"], "alert")
+    assert f"error from temp, with a peak of {summer.peak_ratio:.2f}×" in first.text
+    assert status.headline in first.text
+    assert f"would have cut the error by {status.refit.gain:.0%}" in first.text
     times = [entry["timestamp"][:10] for entry in history if entry["kind"] == "batch"]
     assert (len(times), times[0], times[-1]) == (35, "2011-05-01", "2011-12-25")
     for line in (folder / "demo-bikes.html", monitor.dashboard_url, f"--backend-store-uri {uri}"):

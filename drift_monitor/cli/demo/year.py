@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import drift_monitor as dm
 from drift_monitor.analysis.baseline import LabelReview
 from drift_monitor.cli.demo.files import FEATURES, FIRST_DAY, TARGET, Week
 from drift_monitor.cli.export import is_report, write_page
-from drift_monitor.monitor import IngestResult, LabelResult
+from drift_monitor.monitor import IngestResult, LabelResult, MonitorStatus
 from drift_monitor.storage.tracking.embedded import database_uri
 
 #: The first model gets labels for the weeks from this day on, this many weeks late.
@@ -31,6 +33,16 @@ class Year:
     batches: dict[date, IngestResult] = field(default_factory=dict)
     labels: dict[date, LabelResult] = field(default_factory=dict)
     hindsight: dict[date, LabelReview] = field(default_factory=dict)
+
+    @cached_property
+    def status(self) -> MonitorStatus:
+        """How the monitor stands when the year is over."""
+        return self.monitor.status()
+
+    @cached_property
+    def history(self) -> list[dict[str, Any]]:
+        """What it recorded, with its status at the time, which a second run's results lack."""
+        return self.monitor.history()
 
 
 def run(

@@ -12,6 +12,8 @@ NAMES = [
     "plugins",
     "accuracy",
     "status",
+    "status.quiet",
+    "status.cuts",
     "labelling",
     "refit",
     "history",

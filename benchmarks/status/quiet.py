@@ -1,6 +1,15 @@
 """Real tables split at random, so that any incident in batches drawn from them is a false one."""
 
+from contextlib import suppress
+
+import numpy as np
+
+import drift_monitor as dm
 from benchmarks.status.streams import MAX_HISTORY, columns, load
+from benchmarks.timing import print_table
+from tests.policy.watch import Watch
+
+MINUTES = 24 * 60
 
 FORMULAS = {
     "ggplot2/diamonds": "price ~ carat cut color clarity depth table",
@@ -39,3 +48,39 @@ def tables():
         frame = frame.dropna(subset=target).sample(frac=1, random_state=1, ignore_index=True)
         cut = min(len(frame) // 2, MAX_HISTORY)
         yield name, frame[:cut], target, frame[cut:]
+
+
+def false_incidents(baseline, pool, seed, *, batches, size, per_day, label_every):
+    """Count the incidents in batches drawn from a pool.
+
+    Half of the rows of each ``label_every``-th batch get their labels three batches later.
+    """
+    watch, frames = Watch(seed, fitted=baseline), {}
+    for number in range(batches):
+        frame = pool.iloc[watch.rng.integers(len(pool), size=size)]
+        watch.batch(frame, number / per_day)
+        if label_every and not number % label_every:
+            frames[number] = frame[: size // 2]
+        if (due := number - 3) in frames:
+            with suppress(dm.InputError):  # A few rows can all have a null.
+                watch.labels(frames.pop(due), due)
+    return watch.state.health.incidents
+
+
+def main():
+    """Give each table another size of batch, and every other one labels."""
+    rows = []
+    for seed, (name, training, target, pool) in enumerate(tables(), start=100):
+        baseline, size, labelled = dm.fit(training, target), [20, 50, 200][seed % 3], 1 - seed % 2
+        year = {"batches": 365, "size": size, "per_day": 1, "label_every": labelled}
+        week = {"batches": 7 * MINUTES, "size": size // 4, "per_day": MINUTES}
+        week["label_every"] = 10 * labelled
+        found = [false_incidents(baseline, pool, seed, **plan) for plan in (year, week)]
+        rows.append([name, size, size // 4, "yes" if labelled else "no", *found])
+    rows.append(["All", "", "", "", *np.sum([row[-2:] for row in rows], axis=0)])
+    headings = ["Table", "Rows a day", "Rows a minute", "Labels", "In a year", "In a week"]
+    print_table("False incidents", headings, rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from drift_monitor.analysis.assessment import Thresholds
 from drift_monitor.analysis.signals import ErrorTally, Mean, Symptom
 from drift_monitor.core.chance import beyond_chance, normal_quantile
-from drift_monitor.policy.series import HOUR, WEEK, Look, Moment, after
+from drift_monitor.policy.series import HOUR, WEEK, Look, Moment, Pool, after
 
 #: A look that spans a week may err as often as ``Thresholds.chance``, and a shorter one less often
 #: in proportion, as there are more of them. Ten minutes and less get this share of it.
@@ -33,6 +33,8 @@ _HEALTHY_SHARE = 0.8
 _PRECISE = 0.1
 #: Rows break a healthy run when they are past its line by this many standard errors.
 _BREAK_DEVIATIONS = 2
+#: So do those of one pool, if they are past it and this many above the training error.
+_ALONE_DEVIATIONS = 3.5
 #: Which of the caps a healthy mean is taken under: 100, so that one mistyped label does not block.
 _HEALTH_CAP, _NO_CAP = 1, -1
 #: Real errors come and go by the day, and a good weekend is no recovery. So health must last this
@@ -40,8 +42,9 @@ _HEALTH_CAP, _NO_CAP = 1, -1
 _HELD_TIME, _MOST_WEEKS = 4, 4
 #: Within less than that, it must also have this share of the harm's rows, or this many.
 _HELD_ROWS, _MOST_HELD_ROWS = 0.5, 1000
-#: A fault is over when, at its old rate, later rows would have shown it this often: e⁻⁷ < 0.001.
-_MISSED_OCCURRENCES = 7
+#: A fault is over when, at its old rate, later rows would have shown it this often, and show it at
+#: most at this share of that rate. An unchanged fault does that once in 10,000 times.
+_MISSED_OCCURRENCES, _LEFT_SHARE = 14, 0.15
 #: A share passes a line when it does so with this many standard errors taken off. With fewer, one
 #: of the many looks would pass by chance.
 _SHARE_DEVIATIONS = 2
@@ -144,12 +147,20 @@ def healthy_run(found: list[Look], line: float, limits: Thresholds) -> Look | No
     for look in found:
         if look.pool.errors.rows:
             mean = typical(look)
-            if mean.bound(-_BREAK_DEVIATIONS) > line:
+            if mean.bound(-_BREAK_DEVIATIONS) > line or _is_bad_alone(look.oldest, line):
                 break
             sure = mean.error <= _PRECISE or mean.bound(1) <= line
             if look.pool.errors.rows >= limits.min_rows and mean.value <= inner and sure:
                 runs.append(look)
     return min(runs, key=lambda look: _excess(look, inner), default=None)
+
+
+def _is_bad_alone(pool: Pool, line: float) -> bool:
+    """Tell whether a pool would open an incident by itself, as each Sunday's might."""
+    errors = pool.errors
+    if errors.total - max(pool.learnt, 0) <= line * errors.rows:
+        return False
+    return any(m.bound(-1) > line and m.bound(-_ALONE_DEVIATIONS) > 1 for m in _broad(errors))
 
 
 def is_past(found: list[Look], line: float, limits: Thresholds) -> bool:
@@ -170,6 +181,8 @@ def has_held(run: Look, found: list[Look], since: Moment, patience: float) -> bo
         return True
     whole = next((look for look in found if look.pool.first <= since), found[-1])
     harm_rows, harm_span = whole.pool.rows - run.pool.rows, whole.span - run.span
+    if patience > 1:  # Labels may refute each batch's projection in turn, and leave no harm.
+        harm_rows = max(harm_rows, whole.oldest.rows)
     rows = patience * min(_HELD_ROWS * harm_rows, _MOST_HELD_ROWS)
     # Batches without times of their own arrive seconds apart, and that says nothing.
     return run.pool.rows >= rows and run.span >= patience * _HELD_TIME * (harm_span - HOUR / 4)
@@ -220,19 +233,22 @@ def symptom_onset(key: str, symptom: Symptom, found: list[Look], proof: Look) ->
 
 
 def free_run(
-    key: str, symptom: Symptom, found: list[Look], since: Moment, least_rows: float
+    key: str, symptom: Symptom, found: list[Look], since: Moment, least_rows: float, patience: float
 ) -> Look | None:
     """Return the latest rows if they are free of a symptom, and enough to have shown it."""
     whole = next((look for look in found if look.pool.first <= since), found[-1])
     total = share_of(key, symptom, whole)
     for look in found:
         run = share_of(key, symptom, look)
-        allowed = run.rows * (run.usual + _HEALTHY_SHARE * symptom.warning)
-        if run.rows < least_rows or run.found > allowed + math.sqrt(run.rows * run.usual):
+        if run.rows < patience * least_rows:
+            continue
+        excess = run.found - run.rows * run.usual - math.sqrt(run.rows * run.usual)
+        if excess > _HEALTHY_SHARE * symptom.warning * run.rows:
             continue
         if run.rows >= total.rows:
             return look  # The rows that had it are so old that they are forgotten.
         before = Share(total.found - run.found, total.rows - run.rows, total.usual)
-        if before.excess * run.rows >= _MISSED_OCCURRENCES:
+        missed = before.excess * run.rows
+        if missed >= patience * _MISSED_OCCURRENCES and excess <= _LEFT_SHARE * missed:
             return look
     return None

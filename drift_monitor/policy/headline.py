@@ -163,7 +163,7 @@ def _advice(problem: Problem, realised: Realised | None, wild_rows: str) -> str:
             "labels; if they are right, refit on recent rows."
         )
     if wild_rows and problem.level == "warning":
-        return f"A few rows carry that: {wild_rows}. Check those values."
+        return f"Check the values, as {wild_rows}."
     return "Check those inputs; if they are right, label recent rows and refit."
 
 

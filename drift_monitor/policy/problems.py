@@ -51,6 +51,8 @@ class Problem:
     #: Whether labels have shown it: then only labels can end it.
     by_labels: bool = False
     patience: float = 1.0
+    #: The last batch of harm, while the health since then has yet to hold.
+    last: Moment | None = None
 
 
 class Ending(NamedTuple):
@@ -153,9 +155,12 @@ class Judge:
 
     def _error(self, known: Problem | None) -> Problem | Ending | None:
         limits, start = self._limits, self._start(ERROR)
-        last = known and self._recovery(known)
-        if last and not evidence.is_past(after(last, self._labels), limits.warning, limits):
-            start = last
+        if known:
+            last, held = self._recovery(known)
+            known = replace(known, last=last and self._as_first_seen(last, known.last))
+            if known.last and held:
+                rising = evidence.is_past(after(known.last, self._labels), limits.warning, limits)
+                start = start if rising else known.last
         projected, realised = self._levels(start)
         level = max(projected, realised, key=LEVELS.__getitem__)
         if level == "ok" and (known is None or start != self._start(ERROR)):
@@ -204,23 +209,37 @@ class Judge:
         rest = later[-1].pool.errors if later else ErrorTally()
         return (rest.total + labels.errors.ratio * (projected.rows - rest.rows)) / projected.rows
 
-    def _recovery(self, known: Problem) -> Moment | None:
-        """Return the last batch of harm, if what came after proves the error healthy."""
+    def _recovery(self, known: Problem) -> tuple[Moment | None, bool]:
+        """Return the last batch of harm if the rest is healthy, and whether that has held."""
         limits, since = self._limits, known.since
         labels = [look for look in self._labels if look.pool.first >= since]
         batches = after(since, self._batches)
         by_labels = evidence.healthy_run(labels, limits.warning, limits)
         calm = evidence.healthy_run(batches, limits.warning, limits)
-        if by_labels and evidence.has_held(by_labels, self._labels, since, known.patience):
+        held = by_labels and evidence.has_held(by_labels, self._labels, since, known.patience)
+        if by_labels and (held or known.by_labels):
             if calm is None and after(by_labels.pool.last, batches):
-                return None
-            return max(by_labels.before or since, (calm and calm.before) or since)
+                return None, False
+            return max(by_labels.before or since, (calm and calm.before) or since), bool(held)
         latest = evidence.recent(labels, limits)
-        if known.by_labels or (latest and evidence.typical(latest).value > limits.warning):
-            return None
-        if calm and evidence.has_held(calm, self._batches, since, known.patience):
-            return calm.before or since
-        return None
+        if calm is None or known.by_labels:
+            return None, False
+        if latest and evidence.typical(latest).value > limits.warning:
+            return None, False
+        return calm.before or since, evidence.has_held(calm, self._batches, since, known.patience)
+
+    def _as_first_seen(self, last: Moment, earlier: Moment | None) -> Moment:
+        """Keep an end that was found earlier, where only the merging of pools has moved it."""
+        if earlier is None:
+            return last
+        low, high = sorted((earlier, last))
+        series = self.track.labels, self.track.batches
+        merged = any(
+            p.first <= earlier < p.last and p.first <= high and low <= p.last
+            for one in series
+            for p in one
+        )
+        return earlier if merged else last
 
     def _described(self, problem: Problem) -> Problem:
         """Give an error its present size, and the columns that the projection blames."""
@@ -246,8 +265,8 @@ class Judge:
         if not found:
             return known
         if known:
-            rows = known.patience * _FREE_ROWS * limits.min_rows
-            run = evidence.free_run(key, symptom, self._batches, known.since, rows)
+            rows = _FREE_ROWS * limits.min_rows
+            run = evidence.free_run(key, symptom, self._batches, known.since, rows, known.patience)
             if (
                 run
                 and not evidence.proven_symptom(

@@ -83,6 +83,7 @@ class Look(NamedTuple):
 
     pool: Pool
     before: Moment | None
+    oldest: Pool
 
     @property
     def span(self) -> float:
@@ -121,7 +122,7 @@ def looks(series: Series) -> list[Look]:
     found: list[Look] = []
     for index in range(len(series) - 1, -1, -1):
         pool = series[index] + found[-1].pool if found else series[index]
-        found.append(Look(pool, series[index - 1].last if index else None))
+        found.append(Look(pool, series[index - 1].last if index else None, series[index]))
     return found
 
 

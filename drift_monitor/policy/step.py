@@ -129,13 +129,15 @@ class Context:
 
 def step(state: MonitorState, event: Event, context: Context) -> tuple[MonitorState, list[Alert]]:
     """Return the state after an event, and the messages that it calls for."""
-    health, retracted = state.health, ""
+    (health, standing), retracted = state, ""
+    if standing.incidents_told is None:
+        standing = replace(standing, incidents_told=health.incidents)
     if isinstance(event, Retracted):
         health = reduce(observe, event.others, event.before)
         retracted = f"{event.what} was retracted."
     elif isinstance(event, events.Observation):
         health = observe(health, event)
-    outbox = _Messages(MonitorState(health, state.standing), context)
+    outbox = _Messages(MonitorState(health, standing), context)
     outbox.follow_troubles(event)
     if not context.backlog:
         outbox.follow_health(retracted)
@@ -192,7 +194,7 @@ class _Messages:
     def follow_health(self, retracted: str) -> None:
         """Tell people whatever they do not know of the model's health."""
         health, standing = self.state
-        known = health.incidents if standing.incidents_told is None else standing.incidents_told
+        known = standing.incidents_told or 0
         if health.incidents < known and not retracted:  # One within a backlog.
             retracted = "Some rows were retracted."
         # After a retraction, the past has only been corrected.

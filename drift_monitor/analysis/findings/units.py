@@ -137,7 +137,8 @@ def _rescaled_inputs(evidence: Evidence) -> Iterator[Finding | Symptom]:
 def _told(
     evidence: Evidence, name: str, factor: float, cost: float, *, unit: bool
 ) -> Iterator[Finding | Symptom]:
-    size = f"{figure(max(factor, 1 / factor), 2)} times {'larger' if factor > 1 else 'smaller'}"
+    multiple = float(f"{max(factor, 1 / factor):.2g}")
+    size = f"{figure(multiple)} times {'larger' if factor > 1 else 'smaller'}"
     what = f"{name} is about {size} than in training"
     kind, why, advice = "extrapolation", "so its rows are unlike training's", IF_REAL
     if unit:

@@ -41,16 +41,7 @@ def counted(monitor):
     )
 
 
-UNMENDED = pytest.mark.xfail(
-    reason="A split that is resumed in a grown file keeps the number that was cut short.",
-    raises=AssertionError,
-    strict=True,
-)
-
-
-@pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=[UNMENDED] * (n == "stopped-torn-split")) for n in CASES]
-)
+@pytest.mark.parametrize("name", CASES)
 def test_a_source_that_has_grown_gives_each_new_row_once(release, uri, table, tmp_path, name):
     case, monitor = CASES[name], dm.Monitor(name, uri)
     assert counted(monitor) == case.counted

@@ -5,7 +5,13 @@ from __future__ import annotations
 import posixpath
 
 from drift_monitor.errors import InputError
-from drift_monitor.monitor.files.growing import HEAD_BYTES, GrowingFile, GrowingRows, GrowingText
+from drift_monitor.monitor.files.growing import (
+    HEAD_BYTES,
+    GrowingFile,
+    GrowingRows,
+    GrowingText,
+    is_plain_text,
+)
 from drift_monitor.monitor.files.positions import NO_EXTENT, FilePosition, position_name
 from drift_monitor.monitor.files.unread import Unread
 from drift_monitor.storage.ledger.commits import digest
@@ -33,8 +39,7 @@ def whole_files(
 def _growing(table: Table, size: int, fingerprint: str) -> GrowingFile:
     if isinstance(table, TextTable):
         text = GrowingText(table.blob.stored, table.between, size, fingerprint)
-        # Compressed and UTF-16 files cannot be cut at a line end.
-        if b"\0" not in text.read(0, HEAD_BYTES):
+        if is_plain_text(None, table.blob.compression, text.read(0, HEAD_BYTES)):
             return text
     return GrowingRows(table, size, fingerprint)
 

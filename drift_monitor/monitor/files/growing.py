@@ -17,12 +17,21 @@ import xxhash
 
 from drift_monitor.monitor.files.positions import Extent
 from drift_monitor.tables import SubsetTable, Table, open_table
+from drift_monitor.tables.files.detection import signed
 
 #: The bytes that tell text from other content, and one file from another. Their hash is stored.
 HEAD_BYTES = 4096
 #: Files are hashed and searched in pieces that are large beside the cost of a request.
 _READ_BYTES = 1 << 20
 _LINE_ENDS = (b"\n", b"\r")
+
+
+def is_plain_text(kind: str | None, compression: str | None, head: bytes) -> bool:
+    """Tell whether a file can be cut at its line ends. Compressed and UTF-16 text cannot.
+
+    `kind` and `compression` are what its name or its options state, and `head` is how it begins.
+    """
+    return {kind, signed(head)} <= {None, "csv", "jsonl"} and not compression and b"\0" not in head
 
 
 class GrowingFile(ABC):
@@ -115,6 +124,10 @@ class GrowingText(GrowingFile):
         return (
             min(self._next_line_end(start.size), stop.size) if self.cuts_row(start) else start.size
         )
+
+    def ends_line(self, size: int) -> bool:
+        """Tell whether the first `size` bytes end with a line end."""
+        return self.read(size - 1, 1) in _LINE_ENDS
 
     def falls_short_of(self, extent: Extent) -> bool:
         """Tell whether the file looks like a first part of `extent`."""

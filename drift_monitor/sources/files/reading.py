@@ -7,14 +7,14 @@ held it is retracted and read again.
 
 from __future__ import annotations
 
-import re
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from drift_monitor.errors import InputError, UnendedRowError
-from drift_monitor.monitor.files.growing import HEAD_BYTES, GrowingRows, GrowingText
+from drift_monitor.monitor.files.growing import HEAD_BYTES, GrowingRows, GrowingText, is_plain_text
 from drift_monitor.monitor.files.positions import FilePosition, Undo, position_name
 from drift_monitor.monitor.files.unread import Unread
 from drift_monitor.sources.bookmark import Advance, Bookmark
@@ -22,12 +22,11 @@ from drift_monitor.sources.feed import Feed
 from drift_monitor.sources.files.patterns import FilePattern
 from drift_monitor.sources.files.settings import FileSettings
 from drift_monitor.sources.files.splitter import FileSplitter, Piece
-from drift_monitor.tables import Table, file_format, open_table, timed_batches
+from drift_monitor.tables import Table, open_table, timed_batches
+from drift_monitor.tables.files.detection import stated
 from drift_monitor.tables.files.hive import partition_time, partitions
 from drift_monitor.tables.files.locations import absolute
 
-#: Compressed and columnar files, and UTF-16, whatever their names.
-_BINARY = re.compile(rb"\APAR1|[\x00-\x08]")
 #: A writer that has left half a line this often does so as a rule: its last line then waits.
 _HABITUAL_TEARS = 2
 #: This much text is taken to have a row, and is not parsed a second time to find out.
@@ -74,8 +73,7 @@ class FileReading:
     def run(self) -> None:
         """Record the new rows. Raise InputError if the file is bad, and not just unfinished."""
         head = self._text.read(0, HEAD_BYTES)
-        kind = file_format(self._file.path, self._settings.read.format)
-        is_text = kind in ("csv", "jsonl") and not _BINARY.search(head)
+        is_text = is_plain_text(*stated(self._file.path, self._settings.read.format), head)
         if not head and self._young:
             raise Unfinished
         try:
@@ -134,7 +132,9 @@ class FileReading:
             self.bookmark.mark(Advance(FilePosition(position.undo.to, position.torn + 1)))
             return True
         if unread.is_empty:
-            self.bookmark.mark(Advance(position, [self._seen]))
+            # This commit becomes the position's, so the piece's own must be named.
+            undo = position.undo and replace(position.undo, first_commit=self._first(position.undo))
+            self.bookmark.mark(Advance(replace(position, undo=undo), [self._seen]))
             return False
 
         cut = text.last_line_end(start)
@@ -164,15 +164,18 @@ class FileReading:
         empty = small and not any(map(len, table.batches(hint=self._hint)))
         if empty and not first and self._young:
             raise Unfinished
-        may_go_on = not self._feed.labels and text.last_line_end(first) < size
+        may_go_on = not self._feed.labels and first < size and not text.ends_line(size)
         end = FilePosition(stop, torn, Undo(start) if may_go_on else None)
         piece = Piece(self._location, table, start, end, [self._seen] * (size == text.size))
         self._record(piece, self._rewritten, empty=empty)
 
+    def _first(self, undo: Undo) -> int | None:
+        """Return the first commit of the last piece."""
+        return self.bookmark.position.version if undo.first_commit is None else undo.first_commit
+
     def _retract_piece(self, undo: Undo) -> None:
         """Retract the batches of the last piece, which ended in half a line."""
-        first = self.bookmark.position.version if undo.first_commit is None else undo.first_commit
-        monitor, limit = self._feed.intake.monitor, _RECENT_COMMITS
+        first, monitor, limit = self._first(undo), self._feed.intake.monitor, _RECENT_COMMITS
         while len(history := monitor.history(limit)) == limit and history[0]["seq"] > first:
             limit *= _WIDENING
         for entry in history:

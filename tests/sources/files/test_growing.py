@@ -1,5 +1,6 @@
 """Every row is counted once, however a file comes to hold it."""
 
+import bz2
 import gzip
 
 import numpy as np
@@ -50,6 +51,39 @@ def test_a_number_that_was_cut_short_is_put_right(site):
     site.write("log.csv", TEXT[cut:], "ab")
     site.clean_tick()
     site.assert_counted(FRAME)
+
+
+@pytest.mark.parametrize("split", [None, {"column": "at"}])
+def test_a_cut_number_is_put_right_though_its_file_was_touched_meanwhile(site, split):
+    frame = FRAME.assign(at=[f"2026-03-0{1 + row // 40}" for row in range(120)])[["at", *FRAME]]
+    site.configure({"files": "incoming", "split": split})
+    text = csv(frame)
+    path = site.write("log.csv", text[: len(csv(frame[:100])) - 4])
+    assert sum(site.clean_tick()) == 100
+    for seconds in (20, 10):
+        age(path, seconds)
+        assert site.clean_tick() == []
+    site.write("log.csv", text)
+    site.clean_tick()
+    site.assert_counted(FRAME)
+
+
+@pytest.mark.parametrize("hand_first", [True, False])
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        ("log.csv", lambda frame: csv(frame.assign(note="a\x01b"))),
+        ("log.csv.bz2", lambda frame: bz2.compress(csv(frame))),
+    ],
+    ids=["control byte", "compressed"],
+)
+def test_the_daemon_and_ingest_measure_a_file_alike(site, name, save, hand_first):
+    frame = FRAME[:6]
+    readers = [lambda: site.monitor.ingest(site.incoming / name), site.clean_tick]
+    for stop in (2, 4, 6):
+        site.write(name, save(frame[:stop]))
+        readers[(stop == 4) == hand_first]()
+    site.assert_counted(frame)
 
 
 def test_a_writer_known_for_half_lines_causes_no_more_retractions(site):

@@ -34,6 +34,7 @@ _PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
 #: A name that ends in ``_total`` is a counter, and the rest are gauges.
 _OF_WORKER: dict[str, tuple[str, Callable[[Worker], float | None]]] = {
     "up": ("1 unless the last tick failed or one is stuck.", lambda w: _state(w) in _HEALTHY),
+    "status": ("0 ok, 1 warning, 2 alert, no data or cannot run.", lambda w: _level(w)),
     "ticks_total": ("Ticks since the process started.", lambda w: w.vitals.ticks),
     "failed_ticks_total": ("Ticks that left work undone.", lambda w: w.vitals.failed_ticks),
     "skipped_total": ("Problems with input that were reported.", lambda w: w.vitals.skipped),
@@ -75,11 +76,11 @@ def _state(worker: Worker) -> str:
     return "ok" if worker.vitals.ticks else "starting"
 
 
-def _level(worker: Worker, status: MonitorStatus | None) -> int | None:
-    """A status that can no longer be read is no evidence, however good it was."""
+def _level(worker: Worker) -> int | None:
+    """A status that cannot be read now is no evidence, however good it was."""
     if worker.stuck or worker.vitals.cut_off_since is not None:
         return LEVELS["no_data"]
-    return LEVELS[status.status] if status else None
+    return LEVELS[verdict.status] if (verdict := worker.verdict) else None
 
 
 class _Monitors(Collector):
@@ -91,8 +92,6 @@ class _Monitors(Collector):
         for name, (text, of_worker) in _OF_WORKER.items():
             yield _family(name, text, {worker.name: of_worker(worker) for worker in self._workers})
         statuses = dict(self._statuses)
-        levels = {w.name: _level(w, statuses.get(w.name)) for w in self._workers}
-        yield _family("status", "0 ok, 1 warning, 2 alert or no data.", levels)
         for name, (text, of_status) in _OF_STATUS.items():
             yield _family(name, text, {key: of_status(status) for key, status in statuses.items()})
         projected: dict[str, dict[str, float]] = {}

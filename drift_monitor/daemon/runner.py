@@ -36,7 +36,7 @@ OUTAGE_SECONDS = 300.0
 GRACE_SECONDS = 25.0
 #: A signal is noticed within this time, which a person takes for at once.
 _POLL_SECONDS = 0.1
-_CANNOT_RUN = "the monitor cannot run"
+_CANNOT_RUN, _STUCK = "the monitor cannot run", "the monitor is stuck"
 
 
 def run(
@@ -55,7 +55,7 @@ def run_once(
     *,
     tracking_uri: str | None = None,
     on_result: OnResult | None = None,
-    on_status: Callable[[MonitorStatus], None] | None = None,
+    on_status: Callable[[str], None] | None = None,
 ) -> list[Failure]:
     """Tick each monitor once, send its alerts, and return what could not be done."""
 
@@ -63,8 +63,8 @@ def run_once(
         worker.tick(wait=True)
         if worker.vitals.cut_off_since is not None:
             _tell(worker, "alert", _CANNOT_RUN, worker.vitals.failures[-1].message)
-        elif on_status and (status := worker.status()):
-            on_status(status)
+        elif on_status and worker.verdict:
+            on_status(worker.verdict.status)
 
     with _stop_signals() as signals:
         workers = _workers(config, tracking_uri, on_result)
@@ -79,7 +79,7 @@ def run_once(
         message = "Stopped before the tick was over. The next one goes on from here."
         if worker.stuck:
             message = _stuck_message(worker)
-            _tell(worker, "alert", "the monitor is stuck", message)
+            _tell(worker, "alert", _STUCK, message)
         log.error("%s: %s", worker.name, message)
         failures.append(Failure(worker.name, "store", message))
     return failures
@@ -92,11 +92,13 @@ class Daemon:
         self, config: Config, tracking_uri: str | None = None, on_result: OnResult | None = None
     ) -> None:
         self.workers = _workers(config, tracking_uri, on_result)
-        #: Each monitor's latest status, kept only if there is a health server.
+        #: Each monitor's latest figures, kept only if there is a health server.
         self.statuses: dict[str, MonitorStatus] = {}
         self._health = config.health
         self._due = {worker.name: threading.Event() for worker in self.workers}
+        #: The trouble that each monitor's targets last heard of, and after how many ticks.
         self._told: dict[str, str | None] = {}
+        self._told_at: dict[str, int] = {}
         self._threads: list[threading.Thread] = []
         self._exit = ExitStack()
 
@@ -121,14 +123,18 @@ class Daemon:
     def watch(self) -> None:
         """Tell a monitor's alert targets when it cannot speak for itself, and when it can again."""
         for worker in self.workers:
-            since, trouble, message = worker.vitals.cut_off_since, None, "Ticks succeed again."
+            since, verdict = worker.vitals.cut_off_since, worker.verdict
             if worker.stuck:
-                trouble, message = "the monitor is stuck", _stuck_message(worker)
+                trouble, message = _STUCK, _stuck_message(worker)
             elif since is not None and time.monotonic() - since > OUTAGE_SECONDS:
                 trouble = _CANNOT_RUN
                 message = " ".join(failure.message for failure in worker.vitals.failures[-1:])
+            elif verdict is not None and worker.vitals.ticks > self._told_at.get(worker.name, 0):
+                trouble, message = None, worker.redact(verdict.sentence)
+            else:
+                continue  # Only a tick that has ended well shows that it runs.
             if trouble != self._told.get(worker.name):
-                self._told[worker.name] = trouble
+                self._told[worker.name], self._told_at[worker.name] = trouble, worker.vitals.ticks
                 if worker.stuck:
                     log.error("%s: %s", worker.name, message)
                 news = ("alert", trouble) if trouble else ("ok", "the monitor is running again")
@@ -143,7 +149,7 @@ class Daemon:
             if scheduled or worker.vitals.failing:
                 due.clear()
                 worker.tick()
-            elif worker.settings.alerts:
+            elif worker.settings.alerts or self._health:
                 worker.deliver()
             self._note_status(worker)  # Between ticks too: labels may have come by hand.
             if worker.stopping:
@@ -152,8 +158,11 @@ class Daemon:
             worker.deliver(wait=True)
 
     def _note_status(self, worker: Worker) -> None:
-        if self._health and worker.vitals.cut_off_since is None and (status := worker.status()):
-            self.statuses[worker.name] = status
+        if self._health and worker.vitals.cut_off_since is None:
+            try:
+                self.statuses[worker.name] = worker.monitor.status()
+            except Exception as error:
+                log.warning("%s: %s", worker.name, worker.explain(error)[1])
 
     def _stop_workers(self) -> None:
         for worker in self.workers:
@@ -207,7 +216,8 @@ def _stuck_message(worker: Worker) -> str:
 
 def _tell(worker: Worker, status: str, what: str, message: str) -> None:
     """Alert without the store, and so with one attempt only."""
-    title = f"[{status.upper()}] {worker.name}: {what}"
+    # Its own trouble is over, which is no claim about the model.
+    title = f"[{'CLOSED' if status == 'ok' else 'ALERT'}] {worker.name}: {what}"
     for target, delivered in send(worker.settings.alerts, title, message, status):
         if not delivered:
             log.warning("%s: %s did not take the message.", worker.name, target)

@@ -22,9 +22,9 @@ from drift_monitor.monitor import (
     Intake,
     LabelResult,
     Monitor,
-    MonitorStatus,
     StalePosition,
 )
+from drift_monitor.report.results import Verdict
 from drift_monitor.sources.feed import Feed, SourceError
 from drift_monitor.sources.registry import open_source
 from drift_monitor.sources.source import Source
@@ -93,6 +93,8 @@ class Worker:
             if source is not None
         }
         self.vitals = Vitals()
+        #: The monitor's status when it was last looked at. None if it could not be read then.
+        self.verdict: Verdict | None = None
         self.stopping = False
         self._on_result = on_result
         self._failures: list[Failure] = []
@@ -116,36 +118,39 @@ class Worker:
                     source = self.sources.get(BATCHES)
                     place = self.redact(source.place) if source else ""
                     self.intake.check_silence(self.settings.no_data_after, place)
-            vitals.deliveries_owed = self.monitor.flush(wait=wait)
-            cut_off_since = None
+            self._flush(wait=wait)
         except Exception as error:
-            self._fail(*self.explain(error))
-            cut_off_since = vitals.cut_off_since or started
+            self._cut_off(error, started)
         if vitals.failing and all(failure.kind == "skipped" for failure in self._failures):
             log.info("%s: working again.", self.name)
         vitals.failures, vitals.tick_seconds = self._failures, time.monotonic() - started
-        vitals.cut_off_since = cut_off_since
         vitals.failed_ticks += vitals.failing
         vitals.last_success = vitals.last_success if vitals.failing else time.time()
         vitals.ticks, vitals.progress = vitals.ticks + 1, None
         return self._failures
 
     def deliver(self, *, wait: bool = False) -> None:
-        """Between ticks, send reminders and try again the alerts that a target refused."""
-        self.vitals.progress = time.monotonic()
+        """Between ticks, send reminders and refused alerts, and see what others have recorded."""
+        self.vitals.progress = started = time.monotonic()
         try:
-            self.vitals.deliveries_owed = self.monitor.flush(wait=wait)
+            self._flush(wait=wait)
         except Exception as error:
-            log.warning("%s: %s", self.name, self.explain(error)[1])
+            self._failures = []
+            self._cut_off(error, started)
+            self.vitals.failures = self._failures
         self.vitals.progress = None
 
-    def status(self) -> MonitorStatus | None:
-        """Return the monitor's status, unless it cannot be read."""
-        try:
-            return self.monitor.status()
-        except Exception as error:
-            log.warning("%s: %s", self.name, self.explain(error)[1])
-            return None
+    def _flush(self, *, wait: bool) -> None:
+        """Send what is owed, and take note of the status that this leaves."""
+        self.vitals.deliveries_owed = self.monitor.flush(wait=wait)
+        before, self.verdict = self.verdict, self.intake.verdict
+        if before is None or before.status != self.verdict.status:
+            log.info("%s: %s", self.name, self.redact(self.verdict.sentence))
+        self.vitals.cut_off_since = None
+
+    def _cut_off(self, error: Exception, since: float) -> None:
+        self._fail(*self.explain(error))
+        self.verdict, self.vitals.cut_off_since = None, self.vitals.cut_off_since or since
 
     def explain(self, error: Exception) -> tuple[FailureKind, str]:
         """Return an error's kind, and its message without secrets."""
@@ -188,7 +193,7 @@ class Worker:
                 raise
             kind, problem = self.explain(error)
             self._fail(kind, problem)
-        feed.report_rest()
+        feed.warn()
         if problem or not self.stopping:
             self.intake.set_condition(topic, problem)
 

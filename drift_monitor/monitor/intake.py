@@ -18,7 +18,7 @@ from drift_monitor.monitor.transaction import Nothing, Progress
 from drift_monitor.monitor.writer import NO_PROGRESS
 from drift_monitor.plumbing.redaction import scrub
 from drift_monitor.policy.events import InputSkipped, SilenceChecked, SourceChecked
-from drift_monitor.report.results import IngestResult, LabelResult
+from drift_monitor.report.results import IngestResult, LabelResult, Verdict
 from drift_monitor.storage.ledger.index import ABSENT, key
 from drift_monitor.storage.ledger.positions import Position, read_position
 
@@ -91,6 +91,11 @@ class Intake:
     def connection(self) -> object:
         """A token that is replaced when seen keys may be unseen again, as after a restore."""
         return self._replica.read(lambda state: state.ledger, fresh=False)
+
+    @property
+    def verdict(self) -> Verdict:
+        """The monitor's status as of the last read or write. It assesses no rows."""
+        return self._replica.read(lambda state: Verdict.of(state.monitor), fresh=False)
 
     @property
     def has_baseline(self) -> bool:

@@ -74,6 +74,10 @@ class Verdict:
     def of(cls, state: MonitorState) -> Verdict:
         return cls(state.status, state.sentences()[0][1], state.health.thresholds.alert)
 
+    @property
+    def sentence(self) -> str:
+        return f"The monitor's status is {self.status}. {printable(self.headline, MAX_LINE)}"
+
     def to_dict(self) -> dict[str, str]:
         """Return plain values that serialise as strict JSON."""
         return {"status": self.status, "headline": self.headline}

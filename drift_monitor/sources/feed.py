@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from drift_monitor.analysis.baseline import Baseline
+from drift_monitor.display.wording import count
 from drift_monitor.errors import StoreError
 from drift_monitor.monitor import (
     IngestResult,
@@ -15,8 +16,8 @@ from drift_monitor.monitor import (
 )
 from drift_monitor.tables import Table
 
-#: A wrong glob can match thousands of bad files. Past this many in a tick, they share one alert.
-_MAX_REPORTS = 5
+#: A wrong glob can match thousands of bad files. A warning spells out this many.
+_MOST_TOLD = 5
 
 
 class SourceError(StoreError):
@@ -34,9 +35,8 @@ class Feed:
     on_result: Callable[[IngestResult | LabelResult], None]
     on_skip: Callable[[str], None]
     should_stop: Callable[[], bool]
-    _reported: int = 0
     _seen: list[str] = field(default_factory=list)
-    _held_back: dict[str, str] = field(default_factory=dict)
+    _problems: dict[str, str] = field(default_factory=dict)
 
     def key(self, name: str) -> str:
         """Return a key of this feed's own: one file may give both batches and labels."""
@@ -69,24 +69,25 @@ class Feed:
         return result
 
     def report(self, name: str, message: str, seen: Sequence[str] = ()) -> None:
-        """Warn once for each `name`, over all ticks and workers. Only then is `seen` committed."""
+        """Note a problem for `warn`, once for each `name` over all ticks and workers.
+
+        Only after the warning is `seen` committed, so a tick that dies meets the problem again.
+        """
         self._seen += seen
         key, message = self.key(f"problem:{name}"), self.redact(message)
-        if not self.intake.unseen([key]):
-            return
-        if self._reported >= _MAX_REPORTS:
-            self._held_back[key] = message
-            self.on_skip(message)
-        elif self.intake.report_problem(key, message, labels=self.labels):
-            self._reported += 1
+        if key not in self._problems and self.intake.unseen([key]):
+            self._problems[key] = message
             self.on_skip(message)
 
-    def report_rest(self) -> None:
-        """Send one warning for the problems that `report` held back."""
-        keys, messages = list(self._held_back), list(self._held_back.values())
+    def warn(self) -> None:
+        """Send one warning for all that was reported. Rows that are counted after it end it."""
+        problems, seen, self._problems, self._seen = self._problems, self._seen, {}, []
+        # Another worker may have told of some meanwhile.
+        keys = self.intake.unseen(list(problems)) if problems else []
         if keys:
-            others = f"\n{len(keys) - 1:,} more files were skipped. The log names each."
-            message = messages[0] + (others if keys[1:] else "")
-            self.intake.report_problem(keys[0], message, labels=self.labels)
-        if keys or self._seen:
-            self.intake.mark(Progress([*keys, *self._seen]))
+            lines = [problems[key] for key in keys[:_MOST_TOLD]]
+            if more := len(keys) - len(lines):
+                lines.append(f"{count(more, 'more file')} had to be skipped. The log names each.")
+            self.intake.report_problem(keys[0], "\n".join(lines), labels=self.labels)
+        if keys[1:] or seen:
+            self.intake.mark(Progress([*keys[1:], *seen]))

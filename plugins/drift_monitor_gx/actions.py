@@ -72,16 +72,23 @@ class RecordInMonitor(ValidationAction):
         monitor = Monitor(
             self.monitor, self.tracking_uri, alerts=alerts, load_model=self.load_model
         )
-        intake, time, recorded = Intake(monitor), checkpoint_result.run_id.run_time, []
-        for validation, measured in _measurements(checkpoint_result):
-            origin = validation.batch_id
-            if isinstance(measured, Measured):
-                sums = _sums(monitor, measured)
-                recorded.append(intake.ingest(sums, origin=origin, timestamp=time).to_dict())
-            elif monitor.exists():
-                message = f"Batch {origin} could not be checked. {measured}"
-                intake.report_problem(f"{origin}@{time}", message)
-        return {"recorded": recorded}
+        intake, time = Intake(monitor), checkpoint_result.run_id.run_time
+        recorded, unread = [], {}
+        with monitor.deferred(), intake.backlog():
+            for validation, measured in _measurements(checkpoint_result):
+                origin = validation.batch_id
+                if isinstance(measured, Measured):
+                    sums = _sums(monitor, measured)
+                    recorded.append(intake.ingest(sums, origin=origin, timestamp=time).to_dict())
+                else:
+                    unread[origin] = f"Batch {origin} could not be checked. {measured}"
+            if not monitor.exists():
+                return {"recorded": recorded, "monitor": None}
+            # Last, since a batch that is counted after it would end the warning.
+            if unread:
+                intake.report_problem(f"{list(unread)}@{time}", "\n".join(unread.values()))
+        monitor.flush()
+        return {"recorded": recorded, "monitor": intake.verdict.to_dict()}
 
 
 def _measurements(

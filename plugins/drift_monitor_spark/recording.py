@@ -30,7 +30,14 @@ def sink(monitor: Monitor | str, stream: str | None = None) -> Callable[[DataFra
 
     def record(dataframe: DataFrame, number: int) -> None:
         batch_id = f"{stream or _query_id(dataframe)}/{number}"
-        sums = _sums(dataframe, opened)
+        try:
+            sums = _sums(dataframe, opened)
+        except InputError as error:
+            # The query stops here, and the monitor must not stay ok behind it.
+            message = f"Micro-batch {batch_id} cannot be read, so its stream has stopped. {error}"
+            Intake(opened).report_problem(f"problem:{batch_id}", message)
+            opened.flush()
+            raise
         # Spark also runs batches without rows, just to move a watermark.
         if (sums.total if isinstance(sums, Segments) else sums).rows:
             opened.ingest(sums, batch_id)

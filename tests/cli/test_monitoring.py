@@ -10,7 +10,7 @@ def test_a_monitor_from_fit_to_report(cli, tmp_path):
     fresh_store(tmp_path / "store")
     houses(1000).to_csv("train.csv", index=False)
     assert "/model-metrics" in cli("fit train.csv --target price --name houses").out
-    assert "Nothing has been ingested" in cli("status --name houses").text
+    assert cli("status --name houses").text.startswith("NO DATA houses No batch has been counted")
 
     ingested = cli("ingest calm.csv broken.csv new.csv calm.csv --name houses --json")
     assert [line["duplicate"] for line in ingested.lines] == [False, False, True]
@@ -23,7 +23,9 @@ def test_a_monitor_from_fit_to_report(cli, tmp_path):
     shown = cli("status --name houses --fail-on alert")
     assert (shown.status, shown.text[:12]) == (3, "ALERT houses")
 
-    wrong = cli("history --name houses --limit 1").out.split()[-1]
+    _, batch, digest, *_ = cli("history --name houses --limit 2").out.splitlines()
+    assert " event " in digest
+    wrong = batch.split()[-1]
     assert wrong == ingested.lines[1]["batch_id"]
     explained = cli("explain --name houses --json", ingested.lines[0]["batch_id"])
     assert explained.lines[0]["batch"] == ingested.lines[0]["batch"]
@@ -53,7 +55,9 @@ def test_labels_are_counted_once_and_can_be_retracted(cli, monitor):
     first = cli(f"{command} --json --fail-on alert")
     assert (first.status, first.lines[0]["findings"][0]["kind"]) == (3, "concept_drift")
     assert cli(command).text.startswith("ALERT Labels for monday Duplicate")
-    assert cli("status --name houses").text.startswith("ALERT houses Latest labels:")
+    shown = cli("status --name houses").text
+    assert shown.startswith("ALERT houses Since ")
+    assert "times the training MSE on the latest 300 labelled rows" in shown
     assert cli("retract --labels --name houses", first.lines[0]["labels_id"]).status == 0
     assert monitor.baseline().noise_version == 0
 
@@ -100,3 +104,34 @@ def test_no_password_reaches_a_message(cli, command, status, debug, monkeypatch)
     assert "127.0.0.1" in failed.err
     assert ("Traceback" in failed.err) == bool(debug)
     assert "hunter2" not in failed.err
+
+
+def test_several_files_send_one_message_and_end_on_the_monitors_status(cli, monitor, webhook):  # noqa: F811
+    houses(300, 4).assign(city="Bodø", area=1e5).to_csv("worse.csv", index=False)
+    done = cli(
+        "ingest calm.csv new.csv worse.csv --name houses --fail-on alert --notify", webhook.url
+    )
+    assert (done.status, len(webhook.messages)) == (3, 1)
+    assert done.out.splitlines()[-1].endswith(f"status is alert. {monitor.status().headline}")
+
+
+def test_recording_exits_by_the_monitor_and_check_by_its_batch(cli, monitor):
+    houses(300, 1).to_csv("late.csv", index=False)
+    houses(300, 5).assign(city="Bodø").to_csv("old.csv", index=False)
+    ingest = "ingest --name houses --fail-on alert --timestamp"
+    assert cli(ingest, "2026-03-02", "calm.csv").status == 0
+    backfill = cli(ingest, "2026-01-01", "old.csv")
+    assert (backfill.status, backfill.text[:2], "Bodø" in backfill.text) == (0, "OK", True)
+    assert cli(ingest, "2026-03-03", "new.csv").status == 3
+    again = cli(ingest, "2026-03-02", "calm.csv")
+    assert (again.status, again.text[:5], "No harm found" in again.text) == (3, "ALERT", True)
+    assert cli("labels late.csv --name houses --fail-on alert").status == 3
+    assert cli("check calm.csv --name houses").status == 0
+
+
+def test_labels_for_an_unknown_batch_are_refused(cli, monitor):
+    houses(300, 1).to_csv("late.csv", index=False)
+    cli("ingest calm.csv --name houses --batch-id monday")
+    refused = cli("labels late.csv --name houses --batch-id mondya")
+    assert (refused.status, "'mondya'" in refused.err) == (2, True)
+    assert monitor.status().labels is None

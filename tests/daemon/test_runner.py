@@ -89,7 +89,7 @@ def test_it_outlasts_a_store_that_goes_down(
         site.assert_counted(frame)
     assert titles(webhook) == [
         "[ALERT] outage: the monitor cannot run",
-        "[OK] outage: the monitor is running again",
+        "[CLOSED] outage: the monitor is running again",
     ]
     assert "hunter2" not in f"{caplog.text}{webhook.messages}"
 

@@ -197,6 +197,32 @@ def test_an_unreadable_batch_fails_with_its_cause_and_the_monitor_hears_of_it(co
     assert dm.Monitor("prices").status().batches == 0
 
 
+def test_a_checkpoint_of_several_batches_tells_of_them_together(context, webhook, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("HOOK", webhook.url)
+    tables = {
+        "bad": BATCH.drop(columns="age"),
+        "new": BATCH.assign(city="Bodø"),
+        "newer": BATCH.assign(city="Bodø", area=BATCH.area * 1000),
+    }
+    with closing(sqlite3.connect("houses.db")) as database:
+        for name, frame in tables.items():
+            frame.to_sql(name, database, index=False)
+    source = context.data_sources.add_sqlite("db", connection_string="sqlite:///houses.db")
+    expectation = dgx.ExpectNoMissingDirections(baseline="prices.npz")
+    suite, validations = context.suites.add(gx.ExpectationSuite("s", [expectation])), []
+    for name in tables:
+        data = source.add_table_asset(name, name).add_batch_definition_whole_table("all")
+        validation = gx.ValidationDefinition(name=name, data=data, suite=suite)
+        validations.append(context.validation_definitions.add(validation))
+    action = dgx.RecordInMonitor(monitor="prices", alerts=["${HOOK}"])
+    checkpoint = gx.Checkpoint(name="c", validation_definitions=validations, actions=[action])
+    result = context.checkpoints.add(checkpoint).run()
+    assert [message["type"] for message in webhook.messages] == ["warning", "failure"]
+    state = dm.Monitor("prices").status()
+    assert [alert.topic for alert in state.open_alerts] == ["batches", "skipped"]
+    assert action.run(result)["monitor"] == {"status": "alert", "headline": state.headline}
+
+
 def test_a_monitor_keeps_its_own_baseline_and_segments(context):
     other = dm.fit(houses(1000, seed=5), "price")
     dm.Monitor("other").set_baseline(other)

@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import drift_monitor as dm
+from tests import monitors
 from tests.manual import run_python
 from tests.plugins.cluster import NO_JAVA, has_java, local_cluster
 from tests.plugins.common import BATCH, TRAIN, assert_same, messy
@@ -141,6 +142,21 @@ def test_the_manuals_stream_is_safe_to_replay(spark, home, project, house_baseli
     assert run("another") == [0]
     dms.sink(monitor, stream="idle")(made["frame"].where("false"), 0)
     assert (monitor.status().batches, monitor.status().rows) == (4, 2100)
+
+
+def test_a_stream_that_stops_leaves_the_monitor_at_a_warning(spark, alerting, webhook):
+    def send(number, frame):
+        dms.sink(alerting, stream="s")(distribute(spark, frame), number)
+
+    frame = monitors.rows(1, 300)
+    send(0, frame)
+    assert alerting.status().status == "ok"
+    for _ in range(2):
+        with pytest.raises(dm.InputError, match="missing column"):
+            send(1, frame.iloc[:, 1:])
+    assert alerting.status().status == "warning"
+    (warning,) = webhook.messages
+    assert "Micro-batch s/1 cannot be read" in warning["message"]
 
 
 def test_a_checkpoint_on_spark(spark, project, house_baseline):

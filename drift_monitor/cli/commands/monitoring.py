@@ -27,7 +27,14 @@ from drift_monitor.cli.output import Output, opened, say, show, warn
 @contextmanager
 def _recording(monitor: "dm.Monitor") -> Iterator[None]:
     """Publish the charts once at the end, and do not exit before alerts have had their try."""
-    monitor.baseline()  # Its absence is no fault of any one file.
+    from drift_monitor.monitor import CannotFollow, Intake
+
+    try:
+        monitor.baseline()  # Its absence is no fault of any one file.
+    except CannotFollow:
+        if Intake(monitor).has_baseline:
+            monitor.flush()  # It has recorded that it is blind.
+        raise
     with monitor.deferred():
         yield
     if owed := monitor.flush():
@@ -40,12 +47,13 @@ def _record_all(
     """Record files, with one message for them all, and end on the monitor's status."""
     from drift_monitor.monitor import Intake
 
-    with _recording(monitor), Intake(monitor).backlog() if len(files) > 1 else nullcontext():
+    intake, several = Intake(monitor), len(files) > 1
+    with _recording(monitor), intake.backlog() if several else nullcontext():
         output.each(files, record)
-    state = monitor.status()
-    if len(files) > 1:
-        output.note(f"\nThe monitor's status is {state.status}. {state.headline}")
-    output.judge(state.status)
+    verdict = intake.verdict
+    if several:
+        output.note(f"\n{verdict.sentence}")
+    output.judge(verdict.status)
     output.finish()
 
 

@@ -49,13 +49,16 @@ def run(
     """Ingest on a schedule, and send alerts."""
     from drift_monitor.daemon import runner
     from drift_monitor.daemon.config.loading import load_config
+    from drift_monitor.display.wording import minute
 
     settings, output = load_config(config), Output(as_json, fail_on)
 
     def on_result(monitor: str, result: "Displayed") -> None:
-        card = result.card()
-        card = replace(card, title=f"{safe(monitor)}: {card.title}")
-        output.card_or_json(card, {"name": monitor, **result.to_dict()}, brief=True)
+        card, values = result.card(), result.to_dict()
+        # The files of a partitioned table all have one name, so the time tells them apart.
+        time = f" ({minute(values['timestamp'])})" if "timestamp" in values else ""
+        card = replace(card, title=f"{safe(monitor)}: {card.title}{time}")
+        output.card_or_json(card, {"name": monitor, **values}, brief=True)
 
     with _logging():
         if once:
@@ -63,7 +66,7 @@ def run(
                 settings,
                 tracking_uri=tracking_uri,
                 on_result=on_result,
-                on_status=lambda state: output.judge(state.status),
+                on_status=output.judge,
             )
             for failure in failures:
                 if failure.kind in _EXIT_STATUSES:

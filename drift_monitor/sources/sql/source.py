@@ -172,6 +172,7 @@ class SqlSource(Source[SqlSettings]):
                 f"{audited - old.audited:,} rows of {self._name} were committed more than "
                 f"{self._settings.lookback:,} rows late and were not counted. Raise 'lookback'.",
             )
+            feed.warn()  # Once the position has moved, no later tick would find the loss.
         top_gone = not now.at_top[0] and reader.highest(CursorRange(at_least=old.top)) is None
         if top_gone and (top := reader.highest(CursorRange())) is not None:
             feed.report(

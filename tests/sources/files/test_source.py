@@ -229,8 +229,9 @@ def test_many_bad_files_do_not_flood_the_targets(site, webhook):
     site.tick()
     assert len(site.failures) == 20
     assert site.clean_tick() == []
-    assert len(webhook.messages) == 6
-    assert "14 more files" in webhook.messages[-1]["message"]
+    (warning,) = webhook.messages
+    assert warning["message"].count("The file was skipped") == 5
+    assert "15 more files" in warning["message"]
 
 
 def test_a_mismatched_file_is_tried_again_with_a_new_baseline(site):

@@ -18,7 +18,7 @@ CALM, HARM, AFTER, SHARE = 3, 3, 10, 0.1
 
 def history(baseline, pool, seed):
     """Return rows of which some days come from where the model is projected to be worst."""
-    scores = baseline.rows(pool)["projected_mse"].to_numpy()
+    scores = baseline.score_rows(pool)["projected_error"].to_numpy()
     worst = pool[scores >= np.nanquantile(scores, 1 - SHARE)]
     parts = [(pool, CALM), (worst, HARM), (pool, AFTER)]
     rng = np.random.default_rng(seed)

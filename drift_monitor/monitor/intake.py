@@ -64,10 +64,17 @@ class Intake:
         return self._writer.commit(batch, progress)
 
     def add_labels(
-        self, table: Any, progress: Progress = NO_PROGRESS, *, timestamp: Timestamp | None = None
+        self,
+        table: Any,
+        progress: Progress = NO_PROGRESS,
+        *,
+        timestamp: Timestamp | None = None,
+        arrived: float | None = None,
     ) -> LabelResult:
         positioned = bool(progress.positions)
-        labels = Labels(table, None, None, to_seconds(timestamp), positioned=positioned)
+        labels = Labels(
+            table, None, None, to_seconds(timestamp), positioned=positioned, arrived=arrived
+        )
         return self._writer.commit(labels, progress)
 
     def retract(self, batch_id: str, progress: Progress) -> None:

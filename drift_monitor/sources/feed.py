@@ -55,7 +55,7 @@ class Feed:
         """Commit rows with the source's new position. `arrived` stands in for a `timestamp`."""
         result: IngestResult | LabelResult
         if self.labels:
-            result = self.intake.add_labels(table, progress, timestamp=timestamp)
+            result = self.intake.add_labels(table, progress, timestamp=timestamp, arrived=arrived)
         else:
             result = self.intake.ingest(
                 table,

@@ -48,11 +48,12 @@ class Labels(Change[LabelResult]):
         timestamp: float | None,
         *,
         positioned: bool = False,
+        arrived: float | None = None,
     ) -> None:
         self._table = table = open_table(data)
         self._file = None if positioned else whole_files(table, labels=True)
         self._content = self._file.fingerprint if self._file else table.fingerprint()
-        self._batch_id, self._timestamp = batch_id, timestamp
+        self._batch_id, self._timestamp, self._arrived = batch_id, timestamp, arrived
         self._id = labels_id or batch_id or f"labels@{self._content[:16]}"
 
     def decide(self, transaction: Transaction) -> LabelResult:
@@ -93,7 +94,8 @@ class Labels(Change[LabelResult]):
         if batch is not None:
             return Moment(batch.of(BatchRecord).judged.time, batch.seq)
         present = transaction.health.present
-        time = present.time if present else transaction.now
+        # Their rows are taken to be the latest that there were when their file was written.
+        time = min(present.time if present else transaction.now, self._arrived or transaction.now)
         return Moment(time if self._timestamp is None else self._timestamp, transaction.seq)
 
     def _earlier(self, state: State) -> Commit | None:

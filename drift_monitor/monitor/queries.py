@@ -84,7 +84,7 @@ def monitor_status(
         labels = LabelResult.of(shown.so_far, shown.name, batch_id, False, Verdict.of(now))
     return MonitorStatus(
         name=state.ledger.home.name,
-        **status_fields(now),
+        **status_fields(now, state.ledger.home.name),
         refit=taught.refit if taught else None,
         batches=len(state.totals),
         rows=0 if everything is None else everything.rows,

@@ -70,15 +70,23 @@ class MonitorState(NamedTuple):
         statuses += [*(alert.status for alert in self.troubles), *["no_data"] * unseen]
         return max(statuses, key=LEVELS.__getitem__)
 
-    def open_alerts(self) -> list[Alert]:
+    def open_alerts(self, name: str) -> list[Alert]:
         """Return the alerts that stand, the model's with its present level and wording."""
         told = self.standing.open_alerts.get(MODEL)
         if self.health.incident is None:
             return self.troubles
-        now = messages.incident_alert(self.health, "", "", 0)
+        now = self.titled(messages.incident_alert(self.health, "", "", 0), name)
         if told is not None:
             now = replace(now, id=told.id, number=told.number, time=told.time)
         return [now, *self.troubles]
+
+    def titled(self, alert: Alert, name: str) -> Alert:
+        """Put its level and the monitor's name before an alert's title."""
+        level = "WARNING" if alert.status == "warning" else "ALERT"
+        if alert.status == "ok":
+            # "Recovered" is a claim about the monitor, and not about one of its topics.
+            level = "RECOVERED" if self.status == "ok" else "CLOSED"
+        return replace(alert, title=f"[{level}] {name}: {alert.title}")
 
     def sentences(self) -> list[tuple[str, str]]:
         """Say all that the status rests on, worst first, each with its own status."""
@@ -239,11 +247,7 @@ class _Messages:
             self._keep(replace(alert, title=_REMINDER + alert.title.removeprefix(_REMINDER)))
 
     def _titled(self, alert: Alert) -> Alert:
-        level = "WARNING" if alert.status == "warning" else "ALERT"
-        if alert.status == "ok":
-            # "Recovered" is a claim about the monitor, and not about one of its topics.
-            level = "RECOVERED" if self.state.status == "ok" else "CLOSED"
-        return replace(alert, title=f"[{level}] {self._context.name}: {alert.title}")
+        return self.state.titled(alert, self._context.name)
 
     def _raise(self, alert: Alert) -> None:
         self._keep(self._titled(alert))

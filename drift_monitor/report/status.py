@@ -50,7 +50,7 @@ class Notice:
     sentence: str
 
 
-def status_fields(state: MonitorState) -> dict[str, Any]:
+def status_fields(state: MonitorState, name: str) -> dict[str, Any]:
     """Return the fields of a `MonitorStatus` that the policy's state decides."""
     health = state.health
     notices = [Notice(status, printable(text, MAX_LINE)) for status, text in state.sentences()]
@@ -61,7 +61,7 @@ def status_fields(state: MonitorState) -> dict[str, Any]:
         "causes": [CauseReport.of(cause) for cause in health.causes],
         "incident": health.incident and IncidentReport.of(health.incident),
         "past_incidents": [IncidentReport.of(incident) for incident in health.past],
-        "open_alerts": state.open_alerts(),
+        "open_alerts": state.open_alerts(name),
         "alerts": state.standing.alerts,
     }
 

@@ -56,7 +56,7 @@ def long_history(length, spike_at):
 def status_of(batch):
     """A monitor whose every batch was like this assessment. With None, it has had none."""
     window, total = (batch and replace(batch, rows=batch.rows * n) for n in (7, 10_000))
-    fields = status_fields(MonitorState(Health(), Standing()))
+    fields = status_fields(MonitorState(Health(), Standing()), "prices")
     if batch:
         notice = Notice(batch.status, batch.card().sentences[0])
         fields |= {"status": batch.status, "headline": notice.sentence, "notices": [notice]}

@@ -94,8 +94,9 @@ class Labels(Change[LabelResult]):
         if batch is not None:
             return Moment(batch.of(BatchRecord).judged.time, batch.seq)
         present = transaction.health.present
+        time = present.time if present else transaction.now
         # Their rows are taken to be the latest that there were when their file was written.
-        time = min(present.time if present else transaction.now, self._arrived or transaction.now)
+        time = min(time, self._arrived or time)
         return Moment(time if self._timestamp is None else self._timestamp, transaction.seq)
 
     def _earlier(self, state: State) -> Commit | None:

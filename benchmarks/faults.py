@@ -125,8 +125,8 @@ def audit(monitor, uri, baseline, messages):
     }
 
 
-def stored_bytes(folder, width, batches=300):
-    """Return the growth of the artifacts and of the SQLite file, per batch."""
+def stored_bytes(folder, width, batches=300, days=60):
+    """Return the growth of the artifacts and of SQLite per batch, and the size of daily labels."""
     monitor = dm.Monitor(NAME, fresh_store(folder))
     monitor.set_baseline(dm.fit(rows(0, 3000, width - 1), target="y"))
 
@@ -140,7 +140,12 @@ def stored_bytes(folder, width, batches=300):
     with monitor.deferred():
         for number in range(batches):
             Intake(monitor).ingest(rows(number + 1, 1000, width - 1), Progress([f"file {number}"]))
-    return (sizes() - before) / batches
+    per_batch = (sizes() - before) / batches
+    with monitor.deferred():
+        for day in range(1, days + 1):
+            monitor.add_labels(rows(batches + day, 1000, width - 1), timestamp=day * 86_400)
+    last = max(folder.rglob("commits/*"), key=lambda path: path.name)
+    return [*per_batch, last.stat().st_size]
 
 
 def main(kills=200):
@@ -158,7 +163,8 @@ def main(kills=200):
             [width, *(f"{size / 1e3:.1f} kB" for size in stored_bytes(folder / str(width), width))]
             for width in (10, 50, 200)
         ]
-        print_table("Stored per batch", ["Numeric columns", "Artifacts", "SQLite"], sizes)
+        header = ["Numeric columns", "A batch's artifacts", "A batch in SQLite", "Labels"]
+        print_table("Stored", header, sizes)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections import defaultdict
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,7 @@ from tests.sites import COMMAND, Site, metrics
 
 COLUMNS = 50
 ROUNDS = 15
+RETRACTION = "no tick, but a retraction of the latest batch"
 
 
 class Deliveries:
@@ -85,15 +87,20 @@ def ticks(folder, baseline, batches):
             monitor.add(1000)
             times["a new file, running daemon", size] += [timed(lambda w=running: tick(w))]
             times["nothing new, running daemon", size] += [timed(lambda w=running: tick(w))]
+            latest = monitor.site.monitor.status().batch_id
+            retract = partial(monitor.site.monitor.retract, latest)
+            times[RETRACTION, size] += [timed(retract)]
+            tick(running)
         times["listing"] += [timed(lambda: bare_listing(monitors[batches].site.incoming))]
     for monitor in monitors.values():
-        assert monitor.site.monitor.status().batches == monitor.count
+        assert monitor.site.monitor.status().batches == monitor.count - ROUNDS
 
     rows = []
     for clock, name in enumerate(("wall", "CPU")):
         median = {key: np.median(values, axis=0)[clock] for key, values in times.items()}
         for case in dict.fromkeys(key[0] for key in times if key != "listing"):
             short, long, listing = median[case, 10], median[case, batches], median["listing"]
+            listing *= case != RETRACTION
             ratio = f"{(long - listing) / short:.2f}"
             rows.append([case, name, shown(short), shown(long), shown(listing), ratio])
     header = ["Tick", "Clock", "After 10", f"After {batches:,}", "Listing", "Ratio less listing"]

@@ -1,8 +1,8 @@
 """Files as each release stored them, which every later release must open.
 
-    python -m tests.storage.formats 0.1
+    python -m tests.storage.formats 0.2
 
-writes tests/data/formats/0.1. Once that version is released, its folder must never change.
+writes tests/data/formats/0.2. Once that version is released, its folder must never change.
 
 A store is kept as its artifacts and the rows of MLflow's tables, not as a SQLite file, so that it
 names no folder and can be loaded into the schema of a later MLflow.
@@ -75,6 +75,7 @@ def live(uri, first, second, parts):
     monitor = dm.Monitor(NAME, uri, window=2, segments="city", max_segments=2, alerts=TARGET)
     with outbox(accepting=True):
         monitor.set_baseline(first)
+        monitor.ingest(parts["harmed"], "harmed", timestamp="2025-12-31")
         monitor.ingest(parts["old"], "old", timestamp="2026-01-01")
         Intake(monitor).report_problem("bad file", "A file could not be read.")
         monitor.set_baseline(second)
@@ -82,7 +83,17 @@ def live(uri, first, second, parts):
         Intake(monitor).ingest(parts["one"], seen, batch_id="one", timestamp="2026-01-02")
         monitor.ingest(parts["wrong"], "wrong", timestamp="2026-01-03")
         monitor.add_labels(parts["one"], "one")
-        # Enough keys and commits for an index file, a second ledger run and a subtotal.
+        monitor.add_labels(parts["more"], "one", labels_id="one, more")
+        monitor.add_labels(parts["unplaced"])
+        monitor.add_labels(parts["harmed"], "harmed")
+        monitor.retract_labels("harmed")
+        monitor.add_labels(parts["wrong"], "wrong")
+        # A small batch is judged with the one before it, so that one's retraction revises it.
+        monitor.ingest(parts["small"], "small", timestamp="2026-01-03T12:00")
+        dm.Monitor(NAME, uri, thresholds={"warning": 1.3}).flush()
+        for problem in ("It is down.", None):
+            Intake(monitor).set_condition("source", problem)
+        # Enough keys and commits for an index file, a second run, a subtotal and a checkpoint.
         with monitor.deferred():
             for number in range(100):
                 keys = [f"file {number}/{part}" for part in range(3)]
@@ -135,6 +146,8 @@ def main(release):
     names = ("old", "one", "wrong", "unnamed", "later")
     made = {name: rows(seed, 100) for seed, name in enumerate(names, 2)}
     made["bad"] = broken(7, 100).replace({"Bergen": "Bodø"})
+    made |= {"harmed": broken(8, 100), "more": rows(9, 400), "unplaced": rows(10, 400)}
+    made["small"] = rows(11, 10).assign(b=[None, *[0.5] * 9])
     table = pd.concat([part.assign(part=name) for name, part in made.items()])
     table.to_parquet(folder / "rows.parquet", index=False)
     parts = read_parts(folder)

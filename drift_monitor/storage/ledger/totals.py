@@ -54,6 +54,8 @@ class Totals:
     moments: list[Moment] = field(default_factory=list)
     open: Summary | None = None
     _times: dict[str, list[Moment]] = field(default_factory=dict)
+    #: A retraction is tried before it is written, and the result kept for when it is applied.
+    _tried: tuple[int, Totals] | None = field(default=None, init=False)
 
     def __len__(self) -> int:
         return len(self.moments) + sum(page.batches for page in self.pages.values())
@@ -135,6 +137,11 @@ class Totals:
         """Return these sums as they would be had batch ``seq`` never come."""
         if seq not in self:
             return self
+        if self._tried is None or self._tried[0] != seq:
+            self._tried = seq, self._added_again(seq)
+        return self._tried[1]
+
+    def _added_again(self, seq: int) -> Totals:
         number = seq // PAGE
         moments = [moment for moment in self._moments_of(number) if moment.order != seq]
         rest = merge(self.ledger.read(moment.order).summary for moment in moments)

@@ -23,6 +23,7 @@ class Artifacts:
             from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
             self._repository = get_artifact_repository(uri, tracking_uri=store.uri)
+        self._local_root: str | None = getattr(self._repository, "artifact_dir", None)
 
     def write(self, path: str, content: bytes, *, durable: bool = False) -> None:
         """Write a file. On a local disk, a ``durable`` one is flushed, as MLflow does not."""
@@ -31,21 +32,27 @@ class Artifacts:
             Path(scratch, name).write_bytes(content)
             # Unlike log_artifacts, this renames a complete file into place.
             self._repository.log_artifact(str(Path(scratch, name)), parent or None)
-            if durable and (root := getattr(self._repository, "artifact_dir", None)):
-                flush_file(Path(root, path))
+            if durable and self._local_root:
+                flush_file(Path(self._local_root, path))
 
     def read(self, path: str) -> bytes | None:
         """Return a file's content, or None if there is no such file."""
-        with self._store.calling(f"read {path}"), tempfile.TemporaryDirectory() as scratch:
-            local = Path(scratch, "artifact")
+        with self._store.calling(f"read {path}"):
             try:
-                # download_artifacts lists the path first, starts threads and draws a progress bar.
-                self._repository._download_file(path, str(local))
+                return self._download(path)
             except Exception as error:
                 # Artifact stores report a missing file in many ways, but not as a timeout.
                 if error_code(error) == MISSING or not (is_timeout(error) or self._lists(path)):
                     return None
                 raise
+
+    def _download(self, path: str) -> bytes:
+        if self._local_root:  # Here MLflow returns the file's own path, and copies nothing.
+            return Path(self._repository.download_artifacts(path)).read_bytes()
+        with tempfile.TemporaryDirectory() as scratch:
+            local = Path(scratch, "artifact")
+            # download_artifacts lists the path first, starts threads and draws a progress bar.
+            self._repository._download_file(path, str(local))
             return local.read_bytes()
 
     def _lists(self, path: str) -> bool:

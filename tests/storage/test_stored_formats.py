@@ -9,7 +9,8 @@ import pytest
 
 import drift_monitor as dm
 from drift_monitor.monitor import Intake
-from tests.monitors import assert_omega, chart, stored_content
+from drift_monitor.monitor.delivery.targets import Target
+from tests.monitors import assert_omega, chart, dashboard, rows, stored_content
 from tests.storage import formats
 
 
@@ -107,9 +108,34 @@ def test_a_monitor_carries_on(release, uri, expected):
     assert [title.split()[0] for title in titles] == ["[ALERT]", "[RECOVERED]"]
     labels = [entry for entry in monitor.history() if entry["kind"] == "labels"]
     assert {entry["retracted"] for entry in labels if entry["batch_id"] == "one"} == {True}
-    assert_omega(monitor, [parts[n] for n in ("unnamed", "wrong", "later", "small") if n in parts])
+    counted = [name for name in ("unnamed", "wrong", "later", "small") if name in parts]
+    assert_omega(monitor, [parts[name].dropna() for name in counted])
     steps = sum(entry["kind"] == "batch" for entry in expected["monitor"]["history"]) + 2
     assert [step for step, _ in chart(uri, "rows/read", formats.NAME)] == [*range(1, steps + 1)]
+
+
+def test_every_alert_that_0_1_left_open_is_closed_under_its_key(tmp_path, monkeypatch):
+    """The store has three days, bad labels twice for the third, silence and a failing source."""
+    uri = formats.unpack_store(formats.FOLDER / "0.1/open_alerts.zip", tmp_path / "store")
+    run, sent = dashboard(uri, formats.NAME)[1].info.run_id, []
+
+    def send(_, title, body, status, footer, incident):
+        sent.append((title.split()[0], incident.removeprefix(f"{run}/")))
+        return True
+
+    monkeypatch.setattr(Target, "send", send)
+    monitor = dm.Monitor(formats.NAME, uri, alerts=formats.TARGET)
+    assert monitor.status().incident.start.startswith("2026-01-03")
+    monitor.flush()
+    assert sent == [("[ALERT]", "batches"), ("[CLOSED]", "labels")]
+    assert monitor.retract("day 3").labels.labels_id == "day 1"
+    labels = [entry["retracted"] for entry in monitor.history() if entry["kind"] == "labels"]
+    assert labels == [False, True, True]
+    Intake(monitor).set_condition("source", None)
+    monitor.ingest(rows(4))
+    monitor.flush()
+    assert sent[2:] == [("[CLOSED]", "batches"), ("[CLOSED]", "source"), ("[RECOVERED]", "silence")]
+    assert dashboard(uri, formats.NAME)[1].data.metrics["alerts/status"] == 0
 
 
 def test_the_files_name_no_folder(release):

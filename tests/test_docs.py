@@ -52,9 +52,14 @@ def test_the_tutorial_quotes_what_it_prints_and_ends_in_a_cure():
     text, names = run_tutorial()
     assert text == TUTORIAL.read_text(encoding="utf-8"), "Run python -m tests.report.picture"
     # Remaking the output must not leave the prose telling another story.
-    monitor = names["monitor"]
-    statuses = [monitor.batch(week.stem).status for week in names["may"] + names["june"]]
-    assert statuses == ["ok", "ok", "alert", "alert", "ok", "ok", "ok", "ok"]
+    monitor, months = names["monitor"], names["months"]
+    for real, projected, unaided in months.to_numpy():
+        assert 1 < unaided < real
+        assert abs(projected - real) < abs(unaided - real)
+    statuses = [entry["monitor_status"] for entry in monitor.history() if entry["kind"] == "batch"]
+    assert (statuses[0], statuses[3], statuses[4:]) == ("warning", "alert", ["ok"] * 4)
+    (incident,) = monitor.status().past_incidents
+    assert (incident.start[:10], incident.replaced) == ("2011-05-01", True)
     assert names["cause"].column == "temp"
     assert (monitor.status().status, monitor.status().open_alerts) == ("ok", [])
 

@@ -47,8 +47,8 @@ def main():
         TUTORIAL.write_text(text, encoding="utf-8")
         with chromium() as browser:
             report(browser, "../demo-bikes.html", "report")
-            for page in Path().glob("*.html"):
-                report(browser, page, f"tutorial-{page.stem}")
+            for name in ("alert", "cured"):
+                report(browser, f"{name}.html", f"tutorial-{name}")
             dashboard(browser, names["monitor"].name, "tutorial-mlflow")
 
 

@@ -81,7 +81,7 @@ def _projection(year: Year) -> None:
     for first in _incidents(year)[:1]:
         end = f"to that of {_day_of(first.end)}" if first.end else "on"
         _paragraph(
-            f"The incident ran from the week of {_day_of(first.start)} {end}: "
+            f"The monitor dates the incident from the week of {_day_of(first.start)} {end}: "
             f"{cause_text(first.cause)}, with a peak of {peak_text(first)}."
         )
 

@@ -95,10 +95,10 @@ def peak_text(incident: IncidentReport) -> str:
     cause = incident.cause
     if not incident.peak_ratio:
         return NONE
-    size = f"{times(incident.peak_ratio)} projected"
-    if cause.realised_ratio == incident.peak_ratio:
-        size = beside_projection(cause.realised_ratio, cause.foreseen_ratio)
-    return f"{size} on {moment(from_iso(incident.peak_time))}"
+    when = moment(from_iso(incident.peak_time))
+    if cause.realised_ratio == incident.peak_ratio:  # Labels come after the rows that they are of.
+        return f"{beside_projection(cause.realised_ratio, cause.foreseen_ratio)}, as of {when}"
+    return f"{times(incident.peak_ratio)} projected on {when}"
 
 
 def cause_text(cause: CauseReport) -> str:

@@ -16,6 +16,7 @@ NAMES = [
     "status.cuts",
     "labelling",
     "refit",
+    "backtest",
     "history",
     "faults",
 ]

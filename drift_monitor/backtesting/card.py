@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from drift_monitor.backtesting.findings import Findings
 from drift_monitor.backtesting.outcome import Outcome
+from drift_monitor.backtesting.scoring import Score
 from drift_monitor.display.card import Card
 from drift_monitor.display.sections import SENTENCES_SHOWN, Badge, Cell, Section, table
 from drift_monitor.display.wording import (
@@ -42,6 +43,11 @@ def _batches(found: Findings, number: int) -> str:
     return count(number, found.plan.period.name)
 
 
+def _flagged(score: Score) -> str:
+    flagged = score.harm - score.harm_ok
+    return f"{flagged:,}" if flagged and score.harm_ok else "all" if flagged else "none"
+
+
 def _harm(found: Findings) -> str:
     score, period = found.outcome.score, found.plan.period
     if not found.labelled:
@@ -58,13 +64,13 @@ def _harm(found: Findings) -> str:
         )
     start = moment(found.actual[int(found.truth.harm.argmax())].time)
     sentence = (
-        f"The monitor would have flagged {score.harm - score.harm_ok:,} of the "
+        f"The monitor would have flagged {_flagged(score)} of the "
         f"{_batches(found, score.harm)} of lasting harm, which began on {start}."
     )
     if found.plan.label_delay is None:
         return sentence
     blind = found.blind.score
-    return f"{sentence} Without labels it would have flagged {blind.harm - blind.harm_ok:,}."
+    return f"{sentence} Without labels it would have flagged {_flagged(blind)}."
 
 
 def _false_alarms(found: Findings) -> str:

@@ -6,11 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-WEEK = 7
-#: A day is in lasting harm, or healthy, by its week's realised MSE over the training MSE.
-HARM, HEALTHY = 1.75, 1.15
-#: ``info`` asks nobody to act, so it counts as ok.
-CALM = ("ok", "info")
+from drift_monitor.backtesting.plan import read_period
+from drift_monitor.backtesting.scoring import CALM, Truth, lasting_error
 
 
 class Message(NamedTuple):
@@ -29,37 +26,22 @@ class Record:
 
 def weekly_error(stream):
     """Return the MSE of the week up to each day over the training MSE. Six days have no week."""
-    rows = pd.Series([len(day) for day in stream.days])
-    pooled = (rows * stream.realised).rolling(WEEK).sum() / rows.rolling(WEEK).sum()
-    return pooled.to_numpy() / stream.baseline().training_mse
+    rows = np.array([len(day) for day in stream.days])
+    pooled = lasting_error(rows, rows * np.asarray(stream.realised), read_period("day").lasting)
+    return pooled / stream.baseline().training_mse
 
 
 def score(error, record):
     """Return one stream's counts, given its `weekly_error`.
 
-    A recovery is a day that ends ok after one that did not. An all-clear is a message at the level
-    ok. A delay runs from the first day of harm: it is negative if the tool spoke earlier, infinite
-    if it never did, and NaN if there was no harm.
+    They are those of a backtest's `Score`. An all-clear is a message at the level ok.
     """
-    harm, healthy = error >= HARM, error <= HEALTHY
-    ok, alert = np.isin(record.statuses, CALM), np.isin(record.statuses, ["alert"])
-
-    def delay(shown):
-        if not harm.any():
-            return np.nan
-        return shown.argmax() - harm.argmax() if shown.any() else np.inf
-
+    truth = Truth(error)
     return {
-        "harm": harm.sum(),
-        "harm_ok": np.sum(harm & ok),
-        "healthy": healthy.sum(),
-        "healthy_alert": np.sum(healthy & alert),
-        "recoveries": np.sum(harm[1:] & ok[1:] & ~ok[:-1]),
-        "all_clears": sum(harm[day] for day, level, _ in record.messages if level == "ok"),
+        **truth.score(record.statuses)._asdict(),
+        "all_clears": sum(truth.harm[day] for day, level, _ in record.messages if level == "ok"),
         "messages": len(record.messages),
-        "incident": bool(record.messages) or not ok.all(),
-        "to_notice": delay(~ok),
-        "to_alert": delay(alert),
+        "incident": bool(record.messages) or not np.isin(record.statuses, CALM).all(),
     }
 
 

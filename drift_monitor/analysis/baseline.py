@@ -189,9 +189,8 @@ class Baseline(Displayed):
     ) -> segments.Segments:
         """Summarise a table as a whole and for each value of a column, in one pass."""
         table = open_table(batch, once=True)
-        return segments.summarize(
-            self.reference, self.noise, self.geometry_id, table, by, max_segments
-        )
+        scans = segments.scan_segments(self.reference, table, by, max_segments)
+        return scans.summary(self.noise, self.geometry_id)
 
     def assess_segments(
         self, parts: segments.Segments, thresholds: ThresholdsLike = None

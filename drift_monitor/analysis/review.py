@@ -125,7 +125,8 @@ def review_labels(
     errors = RealisedErrors(reference, table, by)
     refit = RefitColumns(reference, geometry_id)
     observed, refit_sums = _read(reference, table, scan, sample, errors, refit)
-    summary, target = scan.summary(noise, geometry_id), reference.options.target
+    summary = scan.unscored(geometry_id) if projected else scan.summary(noise, geometry_id)
+    target = reference.options.target
     if observed is None or not summary.rows_used:
         raise InputError(
             f"{table.name} has no row with both a value of {target!r} and every feature."

@@ -10,14 +10,13 @@ from typing import Any
 from drift_monitor.analysis.assessment import Thresholds, ThresholdsLike
 from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.analysis.fit.api import fit
-from drift_monitor.analysis.review import squared_errors
 from drift_monitor.backtesting.findings import Findings
 from drift_monitor.backtesting.history import History, cut
 from drift_monitor.backtesting.outcome import Actual, Outcome
 from drift_monitor.backtesting.plan import Plan, read_date, read_delay, read_period, read_share
 from drift_monitor.backtesting.result import Backtest
 from drift_monitor.backtesting.scoring import Truth, lasting_error
-from drift_monitor.backtesting.simulation import Replay, Simulation
+from drift_monitor.backtesting.simulation import Reading, Replay, Simulation
 from drift_monitor.backtesting.tuning import suggest
 from drift_monitor.plumbing.parallel import one_blas_thread
 from drift_monitor.policy.settings import check_settings
@@ -96,10 +95,10 @@ def _replay(
     """Take a monitor for each plan through the history, side by side."""
     monitors, actual = [Simulation(baseline, plan) for plan in plans], []
     for batch in history.batches:
-        errors = squared_errors(baseline.reference, batch.table)
+        reading = Reading.of(baseline, batch.table, plans[0])
         for monitor in monitors:
-            monitor.take(batch, errors)
-        rows = sum(map(len, batch.table.batches()))
+            monitor.take(batch, reading)
+        rows, errors = monitors[0].latest.point.rows, reading.errors
         actual.append(Actual(batch.name, batch.time, rows, len(errors.positions), errors.total))
         if progress is not None:
             progress(1)

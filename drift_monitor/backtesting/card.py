@@ -14,6 +14,7 @@ from drift_monitor.display.wording import (
     NONE,
     count,
     figure,
+    listing,
     moment,
     percent,
     printable,
@@ -78,10 +79,13 @@ def _false_alarms(found: Findings) -> str:
     if not score.healthy:
         return ""
     healthy = count(score.healthy, f"healthy {found.plan.period.name}")
-    if not score.healthy_alert:
+    if not score.healthy_alert + score.healthy_warning:
         return f"It would have raised no false alarm in {healthy}."
-    why = "" if cause == ERROR else f", mostly for a fault of the data ({cause.replace('_', ' ')})"
-    return f"It would have stood at alert in {score.healthy_alert:,} of {healthy}{why}."
+    why = f" (mostly for {cause.replace('_', ' ')})" if cause not in (ERROR, "") else ""
+    return (
+        f"Of {healthy}, it would have been at alert in {score.healthy_alert:,}{why} and at "
+        f"warning in {score.healthy_warning:,}."
+    )
 
 
 def _accuracy(found: Findings) -> str:
@@ -90,28 +94,35 @@ def _accuracy(found: Findings) -> str:
         return ""
     narrow = ", so take it as too narrow for this data" * (outcome.coverage < _POOR_COVERAGE)
     return (
-        f"In a typical {name} the projection was off by a factor of {outcome.typical_miss:.2f}, "
-        f"and the training MSE by {figure(found.training_miss)}. The 90% range held the realised "
-        f"error in {percent(outcome.coverage)} of the {name}s{narrow}."
+        f"In a typical {name} the projection was off by {times(outcome.typical_miss)}, and "
+        f"expecting the training MSE would have been off by {times(found.training_miss)}. The 90% "
+        f"range held the realised error in {percent(outcome.coverage)} of the {name}s{narrow}."
     )
 
 
 def _refit(found: Findings) -> str:
-    refit = found.outcome.replay.refit
-    return f"At the end of the history: {refit.sentence}" if refit else ""
+    replay = found.outcome.replay
+    when, refit = f"When the error was worst ({moment(replay.worst_time)})", replay.refit_at_worst
+    if refit is None:
+        when, refit = "At the end of the history", replay.refit
+    return f"{when}, the monitor would have said: {refit.sentence}" if refit else ""
 
 
 def _advice(found: Findings) -> str:
     better, now = found.suggestion, found.outcome.score
     if better is None:
-        return "No other warning and alert thresholds did clearly better." if now.mistakes else ""
+        return "No clearly better warning and alert thresholds were found." if now.mistakes else ""
+    changes = [
+        f"{name.replace('_', ' ')} from {before:,} to {_batches(found, after)}"
+        for (name, before), after in zip(
+            now.counts.items(), better.score.counts.values(), strict=True
+        )
+        if before != after
+    ]
     return (
         f"A warning at {better.warning:g} and an alert at {better.alert:g} times the training MSE "
-        f"would have missed {_batches(found, better.score.harm_ok)} of harm (now {now.harm_ok:,}), "
-        f"with {_batches(found, better.score.healthy_alert)} of false alarm (now "
-        f"{now.healthy_alert:,}) and {count(better.messages, 'message')} (now "
-        f"{len(found.outcome.replay.messages):,}). They were chosen on this same history, so "
-        "expect a smaller gain."
+        f"would have taken {listing(changes)}, with {count(better.messages, 'message')}. They were "
+        "chosen on this same history, so expect a smaller gain."
     )
 
 
@@ -165,10 +176,13 @@ def scores_table(found: Findings) -> Section:
     lines: dict[str, Callable[[Outcome], str]] = {
         "Realised MSE": lambda _: error(found.realised_mse),
         "Projected MSE": lambda one: error(one.projected_mse),
-        "Typical miss of the projection": lambda one: times(one.typical_miss),
+        "Typical miss": lambda one: times(one.typical_miss),
         "Within the 90% range": lambda one: NONE if one.coverage is None else percent(one.coverage),
         f"Harm missed, in {units}": lambda one: part(one.score.harm_ok, one.score.harm),
         f"False alarms, in {units}": lambda one: part(one.score.healthy_alert, one.score.healthy),
+        f"False warnings, in {units}": lambda one: part(
+            one.score.healthy_warning, one.score.healthy
+        ),
         "First alert": lambda one: _first_alert(found, one),
         "Messages": lambda one: f"{len(one.replay.messages):,}",
     }

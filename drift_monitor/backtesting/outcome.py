@@ -71,8 +71,7 @@ class Outcome:
             "projected_mse": self.projected_mse,
             "typical_miss": self.typical_miss,
             "coverage": self.coverage,
-            "harm_missed": score.harm_ok,
-            "false_alarms": score.healthy_alert,
+            **score.counts,
             "recoveries_in_harm": score.recoveries,
             "batches_to_first_alert": finite(score.to_alert),
             "messages": [

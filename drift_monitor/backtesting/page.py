@@ -44,7 +44,7 @@ def _replay(found: Findings, title: str, outcome: Outcome) -> dict[str, object]:
 
 
 def _chart(found: Findings, outcome: Outcome) -> Chart:
-    """Mark each projection with the monitor's status, and each realised error in lasting harm."""
+    """Mark each projection with the monitor's status, and the errors that make lasting harm."""
     projected, realised = [], []
     for shown, actual, harm in zip(
         outcome.replay.shown, found.actual, found.truth.harm, strict=True
@@ -53,8 +53,9 @@ def _chart(found: Findings, outcome: Outcome) -> Chart:
         point = shown.point._replace(status=shown.status, why=why)
         projected.append(Bucket.of(point))
         if actual.mse is not None:
-            status, why = ("alert", "lasting harm") if harm else ("ok", "")
             ratio = actual.mse / found.baseline.training_mse
+            adds = harm and ratio >= found.plan.thresholds.alert
+            status, why = ("alert", "lasting harm") if adds else ("ok", "")
             point = point._replace(ratio=ratio, status=status, why=why, reliable=True)
             realised.append(Bucket.of(point))
     return error_chart(

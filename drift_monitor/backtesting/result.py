@@ -58,6 +58,7 @@ class Backtest(Displayed):
             **found.outcome.to_dict(),
             "without_labels": found.blind.to_dict(),
             "refit": replay.refit and replay.refit.to_dict(),
+            "refit_at_worst": replay.refit_at_worst and replay.refit_at_worst.to_dict(),
             "suggestion": found.suggestion and found.suggestion.to_dict(),
             "batches": [
                 {

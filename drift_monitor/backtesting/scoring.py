@@ -46,13 +46,24 @@ class Score(NamedTuple):
     harm_ok: int
     healthy: int
     healthy_alert: int
+    healthy_warning: int
     recoveries: int
     to_notice: float
     to_alert: float
 
     @property
-    def mistakes(self) -> int:
-        return self.harm_ok + self.healthy_alert
+    def counts(self) -> dict[str, int]:
+        """The mistakes, by the names that users see."""
+        return {
+            "harm_missed": self.harm_ok,
+            "false_alarms": self.healthy_alert,
+            "false_warnings": self.healthy_warning,
+        }
+
+    @property
+    def mistakes(self) -> float:
+        """A needless warning counts half. If it were free, warning for ever would be perfect."""
+        return self.harm_ok + self.healthy_alert + self.healthy_warning / 2
 
 
 @dataclass(frozen=True)
@@ -86,5 +97,6 @@ class Truth:
                 return math.nan
             return float(shown.argmax() - harm.argmax()) if shown.any() else math.inf
 
-        counted = harm, harm & ok, healthy, healthy & alert, harm[1:] & ok[1:] & ~ok[:-1]
+        needless = healthy & alert, healthy & np.isin(statuses, ["warning"])
+        counted = harm, harm & ok, healthy, *needless, harm[1:] & ok[1:] & ~ok[:-1]
         return Score._make([*(int(found.sum()) for found in counted), delay(~ok), delay(alert)])

@@ -13,8 +13,9 @@ from drift_monitor.analysis.assessment import Thresholds
 from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.analysis.refit.history import RefitHistory
 from drift_monitor.analysis.refit.result import Refit
-from drift_monitor.analysis.review import Errors
-from drift_monitor.analysis.scan.segments import Segments
+from drift_monitor.analysis.review import Errors, squared_errors
+from drift_monitor.analysis.scan.segments import Segments, SegmentScans, scan_segments
+from drift_monitor.analysis.scan.summarize import Scan, scan_table
 from drift_monitor.analysis.scan.summary import Summary
 from drift_monitor.backtesting.history import Batch
 from drift_monitor.backtesting.plan import Plan
@@ -52,8 +53,25 @@ class Replay:
     shown: list[Shown] = field(default_factory=list)
     messages: list[Alert] = field(default_factory=list)
     events: list[list[Observation]] = field(default_factory=list)
-    #: What it said of a refit at the end.
+    #: What it said of a refit at the end, and when labels came during the largest error.
     refit: Refit | None = None
+    refit_at_worst: Refit | None = None
+    worst_time: float = 0.0
+
+
+class Reading(NamedTuple):
+    """A batch as it is read once for all the simulations."""
+
+    scan: Scan | SegmentScans
+    errors: Errors
+
+    @classmethod
+    def of(cls, baseline: Baseline, table: Table, plan: Plan) -> Reading:
+        reference, by = baseline.reference, plan.segments
+        if by is None:
+            return cls(scan_table(reference, table), squared_errors(reference, table))
+        scans = scan_segments(reference, table, by, plan.max_segments)
+        return cls(scans, squared_errors(reference, table))
 
 
 class _Delivery(NamedTuple):
@@ -76,13 +94,14 @@ class Simulation:
         self._earlier: deque[Summary] = deque(maxlen=lookback(plan.thresholds))
         self._waiting: deque[_Delivery] = deque()
         self._replay = Replay()
+        self._worst, self._sums_at_worst = 0.0, self._sums
 
-    def take(self, batch: Batch, errors: Errors) -> None:
+    def take(self, batch: Batch, rows: Reading) -> None:
         """Go on to a batch's arrival. Labels that are due at that very time come after it."""
         plan, replay, now = self._plan, self._replay, batch.arrival
         replay.events.append([])
         self._deliver(lambda due: due < now)
-        sums = self._summarize(batch.table)
+        sums = rows.scan.summary(self.baseline.noise, self.baseline.geometry_id)
         judged = judge_batch(
             self.baseline,
             sums,
@@ -96,7 +115,7 @@ class Simulation:
         self._observe(event := judged.event(order, now), now)
         if plan.label_delay is not None:
             chosen = np.random.default_rng(int(batch.time)).random(found.rows) < plan.label_share
-            if chosen[errors.positions].any():
+            if chosen[rows.errors.positions].any():
                 due = now + plan.label_delay
                 self._waiting.append(_Delivery(due, batch.only(chosen), judged, event.moment))
         self._deliver(lambda due: due <= now)
@@ -104,14 +123,13 @@ class Simulation:
         point, cause = batch_point(judged, order), causes[0].kind if causes else ""
         replay.shown.append(Shown(found.projected_mse, found.interval, point, status, cause))
 
-    def finish(self) -> Replay:
-        return replace(self._replay, refit=self._sums.advice(self.baseline))
+    @property
+    def latest(self) -> Shown:
+        return self._replay.shown[-1]
 
-    def _summarize(self, table: Table) -> Summary | Segments:
-        plan = self._plan
-        if plan.segments is None:
-            return self.baseline.summarize(table)
-        return self.baseline.summarize_segments(table, plan.segments, plan.max_segments)
+    def finish(self) -> Replay:
+        last, worst = (sums.advice(self.baseline) for sums in (self._sums, self._sums_at_worst))
+        return replace(self._replay, refit=last, refit_at_worst=worst)
 
     def _deliver(self, is_due: Callable[[float], bool]) -> None:
         plan, waiting = self._plan, self._waiting
@@ -124,6 +142,9 @@ class Simulation:
                 self._sums = with_refit_sums(self._sums, labels, review, self._state.health)
                 self.baseline = review.baseline
             self._observe(labels.event(), due)
+            size = max((cause.size for cause in self._state.health.causes), default=0)
+            if size > max(self._worst, plan.thresholds.warning):
+                self._worst, self._sums_at_worst, self._replay.worst_time = size, self._sums, due
 
     def _observe(self, event: Observation, now: float) -> None:
         context = Context(self._plan.name, self._plan.name, now)

@@ -34,7 +34,7 @@ class Suggestion:
         }
 
     def to_dict(self) -> dict[str, Any]:
-        counts = {"harm_missed": self.score.harm_ok, "false_alarms": self.score.healthy_alert}
+        counts = self.score.counts
         limits = {"warning": self.warning, "alert": self.alert}
         return {"thresholds": limits, **counts, "messages": self.messages, **self.to_paste()}
 
@@ -47,8 +47,9 @@ def suggest(
     What counts as harm stays as ``limits`` have set it: else the highest thresholds would win.
     """
     now = truth.score([shown.status for shown in replay.shown])
-    factors = _LOWER if now.harm_ok >= now.healthy_alert else _HIGHER
-    if not _is_clear_gain(now, max(now.harm_ok, now.healthy_alert)):
+    needless = now.mistakes - now.harm_ok
+    factors = _LOWER if now.harm_ok >= needless else _HIGHER
+    if not _is_clear_gain(now, max(now.harm_ok, needless)):
         return None
     best, fewest = limits, now.mistakes
     for factor in factors:
@@ -67,7 +68,7 @@ def suggest(
     return Suggestion(best.warning, best.alert, score, len(again.messages))
 
 
-def _is_clear_gain(now: Score, spared: int) -> bool:
+def _is_clear_gain(now: Score, spared: float) -> bool:
     return spared >= max(_LEAST_SPARED, _LEAST_SHARE * now.mistakes)
 
 

@@ -17,6 +17,7 @@ def test_score_counts_days_recoveries_and_delays():
         "harm_ok": 2,
         "healthy": 3,
         "healthy_alert": 1,
+        "healthy_warning": 1,
         "recoveries": 1,
         "all_clears": 1,
         "messages": 3,

@@ -188,10 +188,22 @@ def segment_codes(block: Block, by: str) -> tuple[Indices, list[str]]:
     return codes, [*key.dictionary.to_pylist(), MISSING]
 
 
-def summarize(
-    reference: Reference, noise: NoiseModel, geometry_id: str, table: Table, by: str, limit: int
-) -> Segments:
-    """Summarise all rows and each segment. The first ``limit`` values met get a segment each."""
+@dataclass(frozen=True)
+class SegmentScans:
+    """The scans of a table and of its segments, which any number of noise models can score."""
+
+    by: str
+    limit: int
+    whole: Scan
+    parts: dict[str, Scan]
+
+    def summary(self, noise: NoiseModel, geometry_id: str) -> Segments:
+        parts = {name: scan.summary(noise, geometry_id) for name, scan in self.parts.items()}
+        return Segments(self.by, self.limit, self.whole.summary(noise, geometry_id), parts)
+
+
+def scan_segments(reference: Reference, table: Table, by: str, limit: int) -> SegmentScans:
+    """Read all rows and each segment. The first ``limit`` values met get a segment each."""
     if limit < 1:
         raise InputError(f"max_segments must be at least 1, not {limit}.")
     whole = Scan(reference, table)
@@ -219,5 +231,4 @@ def summarize(
         for name, groups in members.items():
             part = encoded.take(np.concatenate([np.arange(starts[g], ends[g]) for g in groups]))
             scans[name].add(scans[name].block(part))
-    parts = {name: scan.summary(noise, geometry_id) for name, scan in scans.items()}
-    return Segments(by, limit, whole.summary(noise, geometry_id), parts)
+    return SegmentScans(by, limit, whole, scans)

@@ -89,6 +89,10 @@ class Scan:
         if scanned.candidates is not None:
             self._sample.add(scanned.candidates)
 
+    def unscored(self, geometry_id: str) -> Summary:
+        """Return the summary without a projection, which is most of a small table's cost."""
+        return Summary(geometry_id, self._sums)
+
     def summary(self, noise: NoiseModel, geometry_id: str) -> Summary:
         """Score the sample, and return the summary of all the rows."""
         model, counts = self._reference.model, self._sums.counts
@@ -112,6 +116,11 @@ class Scan:
 @one_blas_thread()
 def summarize(reference: Reference, noise: NoiseModel, geometry_id: str, table: Table) -> Summary:
     """Summarise a table in one pass, on all cores."""
+    return scan_table(reference, table).summary(noise, geometry_id)
+
+
+def scan_table(reference: Reference, table: Table) -> Scan:
+    """Read a table into a scan, which any number of noise models can then score."""
     scan = Scan(reference, table)
 
     def work(encoded: Encoded, block: Block) -> tuple[Scanned, UnseenLevels]:
@@ -119,4 +128,4 @@ def summarize(reference: Reference, noise: NoiseModel, geometry_id: str, table: 
 
     for scanned, unseen in reference.encoder.map(table, work):
         scan.add(scanned, unseen)
-    return scan.summary(noise, geometry_id)
+    return scan

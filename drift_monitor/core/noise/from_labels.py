@@ -46,13 +46,15 @@ def learn_labels(
     One mistyped input or label must not become the model: rows far from both training and the
     other labelled rows are left out, and wild residuals are capped.
     """
-    remote = noise.basis.features(rows).remoteness
+    features = noise.basis.features(rows)
+    remote = features.remoteness
     near = remote <= _REMOTE * np.clip(_bulk(remote), 1, _FARTHEST_BULK)
     noise = replace(noise, version=noise.version + 1)
     if not near.any():
         return noise
-    rows = rows.fit.rows(rows.numeric[near], rows.codes[near])
-    features = noise.basis.features(rows)
+    if not near.all():
+        rows = rows.fit.rows(rows.numeric[near], rows.codes[near])
+        features = noise.basis.features(rows)
     expected = relative_errors(model, noise, rows, features).parts.sum(axis=0)
     errors = residuals[near] / np.sqrt(model.training_mse)
     wild = np.minimum(

@@ -58,7 +58,7 @@ def backtest(
         progress: Called with 1 after each batch that has been replayed.
         **options_of_fit: Such as ``features``, ``prediction`` or ``model``.
     """
-    table, target = open_table(table), str(target)
+    given, table, target = table, open_table(table), str(target)
     plan = Plan(
         name=name,
         time=str(time),
@@ -70,6 +70,11 @@ def backtest(
     )
     with cut(table, target, plan) as history:
         baseline = fit(history.training, target, **options_of_fit)
+        if options_of_fit.get("model") is not None:
+            from drift_monitor.analysis.adapters.vetting import vet
+
+            # Only the caller's own frame shows whether the model depends on its columns' types.
+            vet(baseline.reference.encoder.adapter, given, table, baseline.schema, target)
         return Backtest(_examine(baseline, history, plan, progress))
 
 

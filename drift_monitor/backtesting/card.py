@@ -25,7 +25,7 @@ from drift_monitor.policy.alerts import Alert
 from drift_monitor.policy.problems import ERROR
 from drift_monitor.policy.series import DAY, HOUR
 
-#: A 90% range that holds fewer of the batches than this is called too narrow.
+#: A 90% range that holds fewer of the batches than this is called unreliable.
 _POOR_COVERAGE = 0.75
 
 
@@ -92,7 +92,7 @@ def _accuracy(found: Findings) -> str:
     outcome, name = found.outcome, found.plan.period.name
     if outcome.typical_miss is None or outcome.coverage is None:
         return ""
-    narrow = ", so take it as too narrow for this data" * (outcome.coverage < _POOR_COVERAGE)
+    narrow = ", so do not rely on it for this data" * (outcome.coverage < _POOR_COVERAGE)
     return (
         f"In a typical {name} the projection was off by {times(outcome.typical_miss)}, and "
         f"expecting the training MSE would have been off by {times(found.training_miss)}. The 90% "
@@ -147,7 +147,7 @@ def facts(found: Findings) -> list[tuple[str, str]]:
         "Replayed": f"{count(found.rows)} in {_batches(found, len(actual))}, {span}",
         "Labels": _labels(found),
         "Not scored": unlabelled and f"{count(unlabelled)} without a label or a feature",
-        "Left out": found.undated and f"{count(found.undated)} without a time",
+        "Left out": found.undated and f"{count(found.undated)} without a usable time",
         "Lasting harm": f"The MSE of {_batches(found, plan.period.lasting)} is "
         f"{times(truth.harm_from)} training's or more "
         f"(healthy: up to {times(truth.healthy_to)})",

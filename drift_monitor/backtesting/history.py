@@ -78,8 +78,9 @@ def cut(table: Table, target: str, plan: Plan) -> Iterator[History]:
         name = f"{table.name} (before {moment(plan.train_until)})"
         training = _Training(name, table, partial(before.batches, UNDATED))
         training.row_labels = (header[time], *table.index_names())
-        undated += sum(map(len, after.batches(UNDATED)))
-        yield History(training, list(_batches(table, plan, after)), undated)
+        batches = list(_batches(table, plan, after))
+        undated += sum(map(len, after.batches(UNDATED)))  # Such as a placeholder in the year 9999.
+        yield History(training, batches, undated)
 
 
 def _sort(table: Table, target: str, plan: Plan, before: Periods, after: Periods) -> int:

@@ -43,13 +43,12 @@ def test_the_realised_error_is_that_of_least_squares_on_the_training_rows(hidden
 
 def test_only_labels_show_hidden_harm_and_only_once_they_arrive(hidden_harm):
     found = hidden_harm[1].to_dict()
-    statuses = [batch["status"] for batch in found["batches"]]
-    assert (statuses[:18], statuses[-8:]) == (["ok"] * 18, ["alert"] * 8)
+    assert [batch["status"] for batch in found["batches"]] == ["ok"] * 18 + ["alert"] * 12
     # 16 March is over on the 17th, and its labels come three days later.
-    assert "2026-03-20" <= found["messages"][0]["time"] < "2026-03-22"
+    assert found["messages"][0]["time"] == "2026-03-20T00:00:00+00:00"
     blind = found["without_labels"]
     assert (blind["messages"], blind["harm_missed"]) == ([], found["harm"]["batches"])
-    assert found["harm_missed"] <= found["batches_to_first_alert"] <= 4
+    assert found["harm_missed"] == found["batches_to_first_alert"] == 1
     assert found["refit"]["gain"] < 0.05
     assert "Without labels it would have flagged none" in " ".join(repr(hidden_harm[1]).split())
 
@@ -111,8 +110,26 @@ def test_rows_without_a_time_or_a_label_are_counted(short):
         "undated": 5,
     }
     assert result.to_dict()["batches"][-1]["realised_mse"] is None
-    assert "5 rows without a time" in repr(result)
+    assert "5 rows without a usable time" in repr(result)
     assert "40 rows without a label" in repr(result)
+
+
+def test_a_placeholder_date_is_counted_as_no_time(short):
+    times = short["at"].astype(str).where(short.index != 2100, "9999-12-31")
+    rows = backtest(short.assign(at=times)).to_dict()["rows"]
+    assert (rows["replayed"], rows["undated"]) == (119, 1)
+
+
+def test_a_model_that_reads_local_hours_is_refused_as_by_fit(short):
+    from sklearn.linear_model import LinearRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import FunctionTransformer
+
+    table = short.assign(local=short["at"].dt.tz_localize("Asia/Tokyo"))
+    hours = FunctionTransformer(lambda rows: rows.assign(local=rows.local.dt.hour))
+    model = make_pipeline(hours, LinearRegression()).fit(table[["x", "local"]], table.y)
+    with pytest.raises(dm.InputError, match="gives other results"):
+        backtest(table, model=model)
 
 
 def test_a_history_without_later_labels_is_replayed_but_not_scored(short):

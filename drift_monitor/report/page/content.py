@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import math
-from base64 import b64encode
 from dataclasses import replace
-from hashlib import sha256
 from typing import NamedTuple
 
 from drift_monitor.analysis import explanation
 from drift_monitor.analysis.assessment import LEVELS, Thresholds, findings_table
 from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.analysis.scan.segments import segments_table
-from drift_monitor.display.markup import asset, render
+from drift_monitor.display.markup import render
 from drift_monitor.display.sections import SENTENCES_SHOWN, Cell, Section, table
 from drift_monitor.display.wording import (
     NAME_LENGTH,
@@ -93,7 +91,6 @@ def render_report(status: MonitorStatus, timeline: Timeline, baseline: Baseline)
         latest=_batch_table("Latest batches", _points(timeline.batches), labels),
         earlier=_earlier_alerts(timeline.batches, labels),
         baseline=baseline.card(),
-        script_hash=b64encode(sha256(asset(_TEMPLATES, "page.js").encode()).digest()).decode(),
     )
 
 

@@ -85,7 +85,7 @@ def monitor_status(
     return MonitorStatus(
         name=state.ledger.home.name,
         **status_fields(now, state.ledger.home.name),
-        refit=taught.refit if taught else None,
+        refit=taught.refit if taught and now.health.is_labelled else None,
         batches=len(state.totals),
         rows=0 if everything is None else everything.rows,
         batch_id=latest.batch_id if latest else None,

@@ -181,6 +181,8 @@ def has_held(run: Look, found: list[Look], since: Moment, patience: float) -> bo
         return True
     whole = next((look for look in found if look.pool.first <= since), found[-1])
     harm_rows, harm_span = whole.pool.rows - run.pool.rows, whole.span - run.span
+    if whole.before is None:  # A first batch stands for the time until the next.
+        harm_span = run.pool.first.time - whole.pool.first.time
     if patience > 1:  # Labels may refute each batch's projection in turn, and leave no harm.
         harm_rows = max(harm_rows, whole.oldest.rows)
     rows = patience * min(_HELD_ROWS * harm_rows, _MOST_HELD_ROWS)

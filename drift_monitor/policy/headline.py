@@ -18,6 +18,8 @@ from drift_monitor.policy.problems import ERROR, Judge, Problem, Realised, Track
 
 #: A segment leads when it has this share of a problem's cost, and no larger a share of the rows.
 _CARRIES = 0.6
+#: A fault lies in a segment when it is this many times as common there as in all rows.
+_APART = 2
 #: A fault of the data leads when it explains this share of the error's rise.
 _EXPLAINS = 0.5
 #: Labels contradict a projection that they exceed this many times.
@@ -49,6 +51,11 @@ class Cause:
         """The higher of the two errors."""
         return max(self.projected or 0.0, self.realised.ratio if self.realised else 0.0)
 
+    def size_time(self, now: float) -> float:
+        """Return the time of the rows that show ``size``. Labels are of rows from before now."""
+        realised = self.realised
+        return realised.until if realised and realised.ratio == self.size else now
+
     @property
     def sentence(self) -> str:
         return f"Since {moment(self.since)}, {self.what}."
@@ -70,7 +77,11 @@ def causes_of(whole: Track, segments: dict[str, Track], limits: Thresholds) -> t
         weight = _weight(track, whole)
         for key, cause in _causes(track, name, weight, limits).items():
             general = causes.get(key)
-            if general is None or LEVELS[cause.level] > LEVELS[general.level]:
+            # A fault that is as common everywhere is not this segment's, whatever its level there.
+            everywhere = (
+                general and 0 < track.problems[key].share < _APART * whole.problems[key].share
+            )
+            if general is None or (LEVELS[cause.level] > LEVELS[general.level] and not everywhere):
                 causes[f"{key}\0{name}"] = cause
             if general and general.segment is None and weight <= _CARRIES:
                 own, all_rows = track.problems[key], whole.problems[key]
@@ -79,7 +90,13 @@ def causes_of(whole: Track, segments: dict[str, Track], limits: Thresholds) -> t
                     level = max(cause.level, general.level, key=LEVELS.__getitem__)
                     causes.pop(f"{key}\0{name}", None)
                     causes[key] = replace(cause, level=level, cost=general.cost)
-    return _ranked(list(causes.values()))[:_MOST_CAUSES]
+    return _ranked(_without_effects(list(causes.values())))[:_MOST_CAUSES]
+
+
+def _without_effects(causes: list[Cause]) -> list[Cause]:
+    """A column whose unit has changed, if only in a segment, is out of range for that reason."""
+    units = {(cause.columns, cause.level) for cause in causes if cause.kind == "unit_change"}
+    return [c for c in causes if c.kind != "extrapolation" or (c.columns, c.level) not in units]
 
 
 def _weight(segment: Track, whole: Track) -> float:

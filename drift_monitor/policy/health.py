@@ -26,7 +26,9 @@ from drift_monitor.policy.series import (
     WEEK,
     Moment,
     Pool,
+    after,
     at_most,
+    looks,
     no_later_than,
     with_pool,
 )
@@ -86,6 +88,11 @@ class Health:
     incident: Incident | None = None
     past: tuple[Incident, ...] = ()
     incidents: int = 0
+
+    @property
+    def is_labelled(self) -> bool:
+        """Whether labels speak of how things stand. Those from before an incident do not."""
+        return not self.causes or any(cause.realised for cause in self.causes)
 
 
 def observe(health: Health, event: Observation) -> Health:
@@ -204,8 +211,29 @@ def _judged(health: Health, changed: list[str], symptoms: bool) -> Health:
     for name in changed:
         if name in segments:
             segments[name] = Judge(segments[name], limits, tests).judged(symptoms=symptoms)
+    segments = {name: _ended_with(whole, track, limits) for name, track in segments.items()}
     causes = causes_of(whole, segments, limits)
     return _with_incident(replace(health, whole=whole, segments=segments, causes=causes))
+
+
+def _ended_with(whole: Track, segment: Track, limits: Thresholds) -> Track:
+    """End a segment's part in what is over in all rows, unless its own later rows still show it.
+
+    A rare segment would otherwise take the blame for weeks, until it had proven health alone.
+    """
+    for key, problem in segment.problems.items():
+        ending = whole.endings.get(key)
+        if ending is None or key in whole.problems or ending.last < problem.since:
+            continue
+        series = segment.labels if problem.by_labels else segment.batches
+        if not (later := after(ending.last, looks(series))):
+            continue
+        pool = later[-1].pool
+        calm = pool.errors.total < limits.warning * pool.errors.rows
+        if calm if key == ERROR else key not in pool.symptoms:
+            problems = {name: one for name, one in segment.problems.items() if name != key}
+            segment = replace(segment, problems=problems, endings=segment.endings | {key: ending})
+    return segment
 
 
 def _has_gone(segment: Track, whole: Track) -> bool:
@@ -233,12 +261,15 @@ def _with_incident(health: Health) -> Health:
         return replace(health, incident=None, past=(*health.past, ended)[-_MOST_PAST:])
     lead, start = causes[0], min(cause.since for cause in causes)
     level = max((cause.level for cause in causes), key=LEVELS.__getitem__)
+    peak_time = lead.size_time(now)
     if incident is None:
         number = health.incidents + 1
-        incident = Incident(number, start, level, level, lead, lead.size, max(now, start))
+        incident = Incident(number, start, level, level, lead, lead.size, max(peak_time, start))
         return replace(health, incident=incident, incidents=number)
     if (LEVELS[level], lead.size) > (LEVELS[incident.worst_level], incident.peak):
-        incident = replace(incident, worst_level=level, cause=lead, peak=lead.size, peak_time=now)
+        incident = replace(
+            incident, worst_level=level, cause=lead, peak=lead.size, peak_time=peak_time
+        )
     return replace(
         health, incident=replace(incident, level=level, start=min(incident.start, start))
     )

@@ -55,7 +55,7 @@ def incident_alert(health: Health, refit: str, preface: str, unheard: int) -> Al
     assert health.incident is not None
     lead, *others = health.causes
     title = f"since {moment(lead.since)}, {lead.what}"
-    lines = [preface, lead.sentence, lead.advice, refit]
+    lines = [preface, lead.sentence, lead.advice, refit if health.is_labelled else ""]
     lines += _listed([f"{cause.sentence} {cause.advice}" for cause in others], len(others))
     lines += [*_digest(health, unheard), _latest(health)]
     grave = (cause for cause in health.causes if cause.level == "alert")

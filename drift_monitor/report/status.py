@@ -111,7 +111,7 @@ class MonitorStatus(MonitorResult):
             facts["Incident"] = f"Open since {moment(from_iso(incident.start))}"
             if incident.peak_ratio:
                 facts["Peak"] = peak_text(incident) + where_text(incident.cause)
-            if refit and all(cause.realised_ratio is None for cause in self.causes):
+            if self.labels and all(cause.realised_ratio is None for cause in self.causes):
                 refit = "Unknown until there are labels for the rows of this incident."
         return [*facts.items(), *([("Refit", refit)] if refit else [])]
 

@@ -83,3 +83,22 @@ def test_a_headline_with_calm_figures_says_why_the_incident_is_still_open(labell
     watch = Watch().days(5, shift=HARMFUL, labelled=labelled).days(3, size=600, labelled=labelled)
     assert watch.status != "ok"
     assert "has been raised, but now" in watch.headline
+
+
+def test_a_unit_that_changes_in_one_segment_leads():
+    watch = Watch(by="site").days(3, size=800)
+    watch.days(2, size=800, change=in_site("q", b=lambda b: b * 100))
+    assert (
+        "b is about 100 times larger than in training in all rows in segment 'q'" in watch.headline
+    )
+
+
+@pytest.mark.parametrize("world", [{"noise": 3, "labelled": True}, {"shift": 2.5}])
+def test_a_rare_segment_does_not_keep_the_blame_for_what_lay_everywhere(world):
+    def rare(frame):
+        return frame[(frame.site != "q") | (frame.index < 40)]
+
+    watch = Watch(by="site").days(10, size=800, change=rare, **world)
+    assert "error" in watch.state.health.segments["q"].problems
+    watch.days(8, size=800, change=rare, labelled=True)
+    assert watch.levels == ["ALERT", "RECOVERED"]

@@ -41,6 +41,18 @@ def test_an_incident_has_a_start_a_peak_and_an_end():
     assert incident.cause.columns == ("a",)
 
 
+def test_a_first_batch_of_harm_is_not_undone_by_the_next():
+    assert Watch().days(1, shift=HARMFUL).days(5).statuses[:4].count("o") == 0
+
+
+def test_a_realised_peak_has_the_time_of_its_rows():
+    watch = Watch()
+    bad = watch.rows(noise=3)
+    watch.batch(bad)
+    watch.days(5).labels(bad, 0)
+    assert watch.state.health.incident.peak_time == START
+
+
 def test_a_steady_drift_in_small_batches_is_one_incident():
     watch = Watch().days(100, size=30, shift=0.8)
     assert watch.levels in (["ALERT"], ["WARNING", "ALERT"])

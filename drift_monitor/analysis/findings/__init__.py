@@ -1,4 +1,4 @@
-"""One module per kind of trouble. Each reads the evidence, and says what it finds.
+"""The detectors, which each read the evidence and say what they find, and what they share.
 
 To add a finding, write a function of the ``Evidence`` here and list it in ``detectors``.
 

@@ -20,6 +20,7 @@ from drift_monitor.display.wording import figure
 
 #: Whatever its distribution, a new value lies outside the range of n others 2 times in n.
 OUTSIDE_BY_CHANCE = 2
+_CLOSE_TO_POWER = 0.05
 #: What to do about values that may be real, and about those that cannot be.
 IF_REAL = "Check the source; if the values are real, label such rows and refit."
 _CONVERT = "Check the source, and convert it back."
@@ -134,11 +135,17 @@ def _rescaled_inputs(evidence: Evidence) -> Iterator[Finding | Symptom]:
         yield from _told(evidence, name, math.exp(move[j]), max(rise, 0), unit=True)
 
 
+def _roughly(multiple: float) -> str:
+    """Write an estimated multiple to two digits, or as the power of ten that it is close to."""
+    power = 10.0 ** round(math.log10(multiple))
+    close = math.isclose(multiple, power, rel_tol=_CLOSE_TO_POWER)
+    return figure(power if close else float(f"{multiple:.2g}"))
+
+
 def _told(
     evidence: Evidence, name: str, factor: float, cost: float, *, unit: bool
 ) -> Iterator[Finding | Symptom]:
-    multiple = float(f"{max(factor, 1 / factor):.2g}")
-    size = f"{figure(multiple)} times {'larger' if factor > 1 else 'smaller'}"
+    size = f"{_roughly(max(factor, 1 / factor))} times {'larger' if factor > 1 else 'smaller'}"
     what = f"{name} is about {size} than in training"
     kind, why, advice = "extrapolation", "so its rows are unlike training's", IF_REAL
     if unit:

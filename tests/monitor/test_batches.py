@@ -192,7 +192,7 @@ def test_an_earlier_batch_can_be_looked_up(monitor, store_uri):
     judged = monitor.ingest(broken(1), "bad")
     now = monitor.ingest(rows(2)).monitor
     found = dm.Monitor("m", store_uri).batch("bad")
-    assert found == replace(judged, window=None, total=None, monitor=now)
+    assert vars(found) == vars(replace(judged, window=None, total=None, monitor=now))
     assert (found.status, found.monitor.status) == ("alert", "ok")
     with pytest.raises(dm.InputError, match="no batch 'other'"):
         monitor.batch("other")

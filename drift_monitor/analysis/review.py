@@ -54,6 +54,8 @@ class Comparison(Estimated):
     #: The realised errors as a monitor pools them: of all the rows, and of each segment.
     tally: ErrorTally = field(default_factory=ErrorTally, kw_only=True)
     segment_tallies: dict[str, ErrorTally] = field(default_factory=dict, kw_only=True)
+    #: If a few rows carry the realised error, a clause that names them.
+    wild_rows: str = field(default="", kw_only=True)
 
     @property
     def projected_mse(self) -> float:
@@ -150,6 +152,7 @@ def review_labels(
             findings,
             tally=tally,
             segment_tallies=by_segment,
+            wild_rows=wild,
         ),
         learn_labels(reference.model, noise, reference.linear.rows(numeric, codes), residuals),
         refit_sums,

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.errors import StoreError
+from drift_monitor.monitor.commits.baselines import FOLLOWED
 from drift_monitor.report.page.content import render_report
 from drift_monitor.report.status import MonitorStatus
 from drift_monitor.report.timeline.buckets import Timeline
@@ -130,7 +131,9 @@ def publish(state: State, status: MonitorStatus, baseline: Baseline) -> None:
                 versions[record.model_version] = commit.status or record.judged.status
         visible = visible or bool(shown)
     if visible:
-        versions[status.model_version] = status.status
+        # An alias that has moved on to a version without a baseline is no fault of this one.
+        if all(alert.topic != FOLLOWED for alert in status.open_alerts):
+            versions[status.model_version] = status.status
         for version in filter(None, versions):
             try:
                 tag_version(home.store, version, f"drift_monitor.{home.name}", versions[version])

@@ -14,10 +14,8 @@ from drift_monitor.monitor.delivery.outbox import PROMPT_SECONDS, Outbox
 from drift_monitor.monitor.models import Models
 from drift_monitor.monitor.queries import monitor_status
 from drift_monitor.monitor.transaction import Change, Progress, Transaction
-from drift_monitor.policy.alerts import MODEL
 from drift_monitor.policy.events import CaughtUp, RemindersDue, SourceChecked
 from drift_monitor.policy.judging import lookback
-from drift_monitor.policy.step import MonitorState, Standing
 from drift_monitor.report.status import MonitorStatus
 from drift_monitor.storage.ledger.commits import PAGE
 from drift_monitor.storage.ledger.replica import Replica
@@ -26,16 +24,6 @@ from drift_monitor.storage.records import Facts
 
 T = TypeVar("T")
 NO_PROGRESS = Progress()
-
-
-def _inherited(monitor: MonitorState) -> Standing:
-    """People know what format 1 found, though its alerts name the causes in another way."""
-    health, standing = monitor
-    alerts = dict(standing.open_alerts)
-    if told := alerts.get(MODEL):
-        causes = [*told.causes, *(cause.key for cause in health.causes if cause.level == "alert")]
-        alerts[MODEL] = replace(told, causes=list(dict.fromkeys(causes)))
-    return replace(standing, open_alerts=alerts, incidents_told=health.incidents)
 
 
 class Writer:
@@ -130,8 +118,7 @@ class Writer:
         standing = facts.standing
         first = min((a.number for a in standing.open_alerts.values()), default=standing.alerts)
         mine = {outbox.identity(state.ledger): first for outbox in self.outboxes}
-        known = _inherited(state.monitor) if standing.incidents_told is None else standing
-        transaction.facts = replace(facts, targets=mine | facts.targets, standing=known)
+        transaction.facts = replace(facts, targets=mine | facts.targets)
         return transaction
 
     def finish(self) -> None:

@@ -38,6 +38,8 @@ class LabelsArrived:
     segments: dict[str, tuple[ErrorTally, float]] = field(default_factory=dict)
     #: Whether that batch is known. If not, the labels are taken to be of the latest rows.
     placed: bool = True
+    #: If a few rows carry their error, a clause that names them.
+    wild_rows: str = ""
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,8 @@ _GROWTH = 1.5
 _LEAST_CARRIERS = 4
 #: The latest rows are wild at this many times the alert line, whatever came before them.
 _WILD = 5
+#: The wildest labels of a skewed target lift even a month's mean, but seldom this far past it.
+_WILD_LABELS = 2
 #: The kinds of fault of the data, which share the allowance for chance.
 _KINDS = 6
 #: Health lies this far from the training error to a line, so that a level near it does not flap.
@@ -48,6 +50,8 @@ _MISSED_OCCURRENCES, _LEFT_SHARE = 14, 0.15
 #: A share passes a line when it does so with this many standard errors taken off. With fewer, one
 #: of the many looks would pass by chance.
 _SHARE_DEVIATIONS = 2
+#: So many rows with a symptom give its share to about a seventh.
+_TELLING_ROWS = 50
 
 
 def _tested(found: list[Look], limits: Thresholds, tests: int) -> Iterator[tuple[Look, float]]:
@@ -66,9 +70,10 @@ def _broad(errors: ErrorTally) -> Iterator[Mean]:
             yield mean
 
 
-def _own(look: Look) -> float:
+def own_projection(look: Look) -> float:
     """What labels taught the projection is those labels' evidence, and counts only there."""
-    return (look.pool.errors.total - max(look.pool.learnt, 0)) / look.pool.errors.rows
+    errors = look.pool.errors
+    return (errors.total - max(look.pool.learnt, 0)) / max(errors.rows, 1)
 
 
 def shown_error(found: list[Look], limits: Thresholds, tests: int, *, projected: bool) -> str:
@@ -80,10 +85,11 @@ def shown_error(found: list[Look], limits: Thresholds, tests: int, *, projected:
     level = "ok"
     for look, chance in _tested(found, limits, tests):
         errors = look.pool.errors
-        if errors.rows >= least and errors.ratio >= limits.warning:
+        line = limits.warning if errors.rows >= least else _WILD * limits.alert
+        if errors.rows and errors.ratio >= line:
             deviations = normal_quantile(chance)
             sure = (mean.bound(-1) for mean in _broad(errors) if mean.bound(-deviations) > 1)
-            proven = min(max(sure, default=0), _own(look))
+            proven = min(max(sure, default=0), own_projection(look))
             later = after(look.pool.first, found)
             if proven >= limits.alert and not healthy_run(later, limits.alert, limits):
                 return "alert"
@@ -101,9 +107,10 @@ def _looks_harmful(found: list[Look], limits: Thresholds, projected: bool) -> bo
     if latest is None:
         return False
     if not projected:
-        return typical(latest).value >= limits.alert
+        plain = latest.pool.errors.ratio / _WILD_LABELS
+        return max(typical(latest).value, plain) >= limits.alert
     # A calm month would dilute even the wildest batch.
-    return max(_own(latest), _own(enough[0]) / _WILD) >= limits.alert
+    return max(own_projection(latest), own_projection(enough[0]) / _WILD) >= limits.alert
 
 
 def inside(line: float) -> float:
@@ -181,8 +188,8 @@ def has_held(run: Look, found: list[Look], since: Moment, patience: float) -> bo
         return True
     whole = next((look for look in found if look.pool.first <= since), found[-1])
     harm_rows, harm_span = whole.pool.rows - run.pool.rows, whole.span - run.span
-    if whole.before is None:  # A first batch stands for the time until the next.
-        harm_span = run.pool.first.time - whole.pool.first.time
+    if whole.before is None:  # No earlier rows tell how long the first of harm stand for.
+        harm_span = run.pool.first.time - since.time
     if patience > 1:  # Labels may refute each batch's projection in turn, and leave no harm.
         harm_rows = max(harm_rows, whole.oldest.rows)
     rows = patience * min(_HELD_ROWS * harm_rows, _MOST_HELD_ROWS)
@@ -227,6 +234,26 @@ def proven_symptom(
     return level, proof
 
 
+def present_share(key: str, symptom: Symptom, found: list[Look], since: Moment) -> float:
+    """Return a symptom's share of as few of the latest rows as can tell it."""
+    during = [look for look in found if look.pool.first >= since] or found[:1]
+    shares = [share_of(key, symptom, look) for look in during]
+    share = next((one for one in shares if one.found >= _TELLING_ROWS), shares[-1])
+    return share.found / share.rows
+
+
+def has_lessened(key: str, symptom: Symptom, found: list[Look], since: Moment) -> bool:
+    """Tell whether a symptom has lately been clearly too rare for an alert."""
+    for look in found:
+        share = share_of(key, symptom, look)
+        if share.least_excess >= symptom.alert:
+            return False
+        most = share.excess + _SHARE_DEVIATIONS * math.sqrt(share.found + 1) / share.rows
+        if most < symptom.alert and has_held(look, found, since, 1):
+            return True
+    return False
+
+
 def symptom_onset(key: str, symptom: Symptom, found: list[Look], proof: Look) -> Look:
     """Return the look that starts where a symptom most likely began."""
     shown = share_of(key, symptom, proof)
@@ -245,6 +272,8 @@ def free_run(
         if run.rows < patience * least_rows:
             continue
         excess = run.found - run.rows * run.usual - math.sqrt(run.rows * run.usual)
+        if symptom.warning and run.rows < _MOST_HELD_ROWS:  # A lesser share must be ruled out too.
+            excess += _SHARE_DEVIATIONS * math.sqrt(max(excess, 0) + 1) * (excess >= 0)
         if excess > _HEALTHY_SHARE * symptom.warning * run.rows:
             continue
         if run.rows >= total.rows:

@@ -24,6 +24,8 @@ _APART = 2
 _EXPLAINS = 0.5
 #: Labels contradict a projection that they exceed this many times.
 _UNFORESEEN = 1.5
+#: A fault that has spread to this share of the rows is news again.
+_MOST_ROWS = 0.5
 #: More causes than this are counted, and not described.
 _MOST_CAUSES = 50
 
@@ -39,6 +41,10 @@ class Cause:
     columns: tuple[str, ...]
     #: What it adds to the mean error of all rows.
     cost: float
+    #: For a fault of the data, the share of rows that have it.
+    share: float
+    #: Whether it is a rise in the error, or foretells one.
+    foretells: bool
     #: The error of the rows in which it lies: as projected now, and as the latest labels show it.
     projected: float | None
     realised: Realised | None
@@ -61,11 +67,16 @@ class Cause:
         return f"Since {moment(self.since)}, {self.what}."
 
     @property
-    def key(self) -> str:
-        """What would be news. The columns blamed for a rise vary by chance, so they are not."""
-        if self.segment is not None:
-            return f"segment:{self.segment}"
-        return f"{self.kind}:{'' if self.kind == ERROR else ','.join(self.columns)}"
+    def keys(self) -> list[str]:
+        """What would be news. A rise in the error is none after a fault that foretold it."""
+        if self.kind in (ERROR, "extrapolation"):  # These come and go with the size of one drift.
+            own = []
+        else:
+            own = [f"{self.kind}:{','.join(self.columns)}"]
+            own += [f"{own[0]}:most"] * (self.share >= _MOST_ROWS)
+        if self.segment is not None and own:
+            own = [f"segment:{self.segment}"]
+        return own + [f"{ERROR}:"] * self.foretells
 
 
 def causes_of(whole: Track, segments: dict[str, Track], limits: Thresholds) -> tuple[Cause, ...]:
@@ -137,7 +148,7 @@ def _causes(
         elif key == ERROR:
             what = f"the error{where} {_amount(projected, realised)}"
             what += f", mostly from {listing(problem.columns)}" if problem.columns else ""
-            advice = _advice(problem, realised, track.wild_rows)
+            advice = _advice(problem, realised, track)
         else:
             symptom = track.symptoms[key]
             rows = "all rows" if problem.share == 1 else f"{percent(problem.share)} of rows"
@@ -151,6 +162,8 @@ def _causes(
             segment=segment,
             columns=problem.columns,
             cost=weight * problem.cost,
+            share=problem.share,
+            foretells=key == ERROR or track.symptoms[key].foretells,
             projected=projected,
             realised=realised,
             what=what,
@@ -163,24 +176,30 @@ def _amount(projected: float | None, realised: Realised | None) -> str:
     """Say how large the error is. A realised one stands beside what was projected at the time."""
     if realised is None:
         return f"is projected at {figure(projected)} times the training MSE"
-    told = (
-        f"is {figure(realised.ratio)} times the training MSE on the latest "
-        f"{count(realised.rows, 'labelled row')} "
-        f"(projected at the time: {figure(realised.foreseen)}"
+    size, rows = (
+        f"{figure(realised.ratio)} times the training MSE",
+        count(realised.rows, "labelled row"),
     )
+    told = f"is {size} on the latest {rows}"
+    if realised.old:
+        told = f"was {size} on {rows} up to {moment(realised.until)}"
+    told += f" (projected at the time: {figure(realised.foreseen)}"
     return f"{told})" if projected is None else f"{told}; now: {figure(projected)})"
 
 
-def _advice(problem: Problem, realised: Realised | None, wild_rows: str) -> str:
+def _advice(problem: Problem, realised: Realised | None, track: Track) -> str:
     if realised and problem.by_labels:
-        if problem.columns or realised.ratio < _UNFORESEEN * realised.foreseen:
-            return "Check the inputs and the labels; if they are right, refit on recent rows."
-        return (
-            "No input explains that, so the target no longer follows them as it did. Check the "
-            "labels; if they are right, refit on recent rows."
-        )
-    if wild_rows and problem.level == "warning":
-        return f"Check the values, as {wild_rows}."
+        if track.wild_labels:
+            return f"Check the labels, as {track.wild_labels}."
+        advice = "Check the inputs and the labels, and whether a refit would help."
+        if not problem.columns and realised.ratio >= _UNFORESEEN * realised.foreseen:
+            advice = (
+                "The inputs did not foretell that, so the target may no longer follow them as it "
+                "did. Check the labels, and whether a refit would help."
+            )
+        return advice + " Only labels of later rows can end this incident." * realised.old
+    if track.wild_rows and problem.level == "warning":
+        return f"Check the values, as {track.wild_rows}."
     return "Check those inputs; if they are right, label recent rows and refit."
 
 
@@ -190,7 +209,10 @@ def calm_sentence(whole: Track, limits: Thresholds, time: float) -> str:
     projected = judge.projected.pool.errors if judge.projected else None
     if projected is None or projected.rows < limits.min_rows:
         rows = count(round(projected.rows) if projected else 0, "usable row")
-        return f"No harm is established as of {moment(time)}, on only {rows}."
+        if judge.realised is None:
+            return f"No harm is established as of {moment(time)}, on only {rows}."
+        amount = _amount(None, judge.realised)
+        return f"No harm is established as of {moment(time)}: the error {amount}."
     realised = judge.realised
     if realised and realised.rows < limits.min_rows:
         realised = None
@@ -198,4 +220,4 @@ def calm_sentence(whole: Track, limits: Thresholds, time: float) -> str:
     if max(projected.ratio, realised.ratio if realised else 0) >= limits.warning:
         return f"No harm is established as of {moment(time)}: the error {amount}, within chance."
     told = f"No harm as of {moment(time)}: the error {amount}."
-    return told if realised else f"{told} Only labels can confirm that."
+    return told if realised and not realised.old else f"{told} Only labels can confirm that."

@@ -37,6 +37,8 @@ from drift_monitor.policy.series import (
 _MOST_PAST = 20
 #: Rows this fresh are no backfill, though another worker, or its clock, has overtaken them.
 _JUST_NOW = HOUR / 4
+#: A date in the future is not believed if it lies this far beyond the latest batch.
+_LONGEST_LEAP = WEEK + DAY
 #: Batches that keep coming at most this late are a second feed, and not a backfill...
 _LAG = 2 * DAY
 #: ...from the one that has this many before it, with later batches in between.
@@ -115,6 +117,10 @@ def observe(health: Health, event: Observation) -> Health:
 def _with_batch(health: Health, batch: BatchArrived) -> Health:
     moment, present = batch.moment, health.present
     in_future = moment.time > batch.received + DAY
+    if present and in_future and moment.time > present.time + _LONGEST_LEAP:
+        # A mistyped year must not pass for a long time of health.
+        time = max(min(batch.received, present.time + DAY), present.time)
+        moment = Moment(time, moment.order)
     if present and moment.time < present.time:
         if not in_future and health.plausible <= moment.time:
             health = _redated(health, moment.time)
@@ -198,6 +204,10 @@ def _with_labels(health: Health, labels: LabelsArrived) -> Health:
     names = [name for name in labels.segments if name in health.segments]
     segments = {name: added(health.segments[name], *labels.segments[name]) for name in names}
     whole = added(health.whole, labels.errors, labels.foreseen)
+    # Wild labels stay the explanation until others are as bad without any.
+    calm = labels.errors.total < health.thresholds.alert * labels.errors.rows
+    kept = whole.wild_labels if calm and ERROR in whole.problems else ""
+    whole = replace(whole, wild_labels=labels.wild_rows or kept)
     return _judged(replace(health, whole=whole, segments=health.segments | segments), names, False)
 
 
@@ -249,6 +259,11 @@ def _has_gone(segment: Track, whole: Track) -> bool:
     return since * share >= _MISSED_ROWS and (absent >= WEEK or absent + seen < HOUR)
 
 
+def _gravity(level: str, cause: Cause, health: Health) -> tuple[int, float, float]:
+    """A healthy error is no peak, so a fault that leaves it so is worst where it is commonest."""
+    return LEVELS[level], max(cause.size, health.thresholds.warning), cause.share
+
+
 def _with_incident(health: Health) -> Health:
     incident, causes = health.incident, health.causes
     now = health.present.time if health.present else 0.0
@@ -266,7 +281,7 @@ def _with_incident(health: Health) -> Health:
         number = health.incidents + 1
         incident = Incident(number, start, level, level, lead, lead.size, max(peak_time, start))
         return replace(health, incident=incident, incidents=number)
-    if (LEVELS[level], lead.size) > (LEVELS[incident.worst_level], incident.peak):
+    if _gravity(level, lead, health) > _gravity(incident.worst_level, incident.cause, health):
         incident = replace(
             incident, worst_level=level, cause=lead, peak=lead.size, peak_time=peak_time
         )

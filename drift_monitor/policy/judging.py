@@ -63,7 +63,7 @@ class JudgedLabels:
         segments = {n: (found.segment_tallies[n], ratio) for n, ratio in self.foreseen.items()}
         foreseen = found.projected_mse / found.training_mse
         return LabelsArrived(
-            self.moment, found.tally, foreseen, segments, self.batch_id is not None
+            self.moment, found.tally, foreseen, segments, self.batch_id is not None, found.wild_rows
         )
 
 
@@ -152,6 +152,7 @@ def judge_labels(
         review.findings,
         tally=review.tally,
         segment_tallies={name: tallies[name] for name in foreseen},
+        wild_rows=review.wild_rows,
     )
     return JudgedLabels(batch.batch_id if batch else None, moment, comparison, foreseen), review
 

@@ -14,8 +14,6 @@ from drift_monitor.policy.problems import ERROR
 _MOST_TOLD = 5
 #: A title fits in a notification, or the subject of an email.
 _LONGEST_TITLE = 200
-#: These come and go with the size of one drift, so they are no news during an incident.
-_OF_DEGREE = (ERROR, "extrapolation")
 
 
 def _cut(title: str) -> str:
@@ -50,16 +48,22 @@ def _digest(health: Health, unheard: int) -> list[str]:
     ]
 
 
+def _may_need_refit(health: Health) -> bool:
+    """A refit is no answer to nulls or to a wrong unit, whatever it would gain."""
+    kinds = {cause.kind for cause in health.causes}
+    return health.is_labelled and ERROR in kinds and "unit_change" not in kinds
+
+
 def incident_alert(health: Health, refit: str, preface: str, unheard: int) -> Alert:
     """Say what is wrong now. ``refit`` says whether a refit would help, if that is known."""
     assert health.incident is not None
     lead, *others = health.causes
     title = f"since {moment(lead.since)}, {lead.what}"
-    lines = [preface, lead.sentence, lead.advice, refit if health.is_labelled else ""]
+    lines = [preface, lead.sentence, lead.advice, refit if _may_need_refit(health) else ""]
     lines += _listed([f"{cause.sentence} {cause.advice}" for cause in others], len(others))
     lines += [*_digest(health, unheard), _latest(health)]
     grave = (cause for cause in health.causes if cause.level == "alert")
-    keys = [cause.key for cause in grave if cause.kind not in _OF_DEGREE]
+    keys = [key for cause in grave for key in cause.keys]
     return compose(MODEL, health.incident.level, _cut(title), lines, dict.fromkeys(keys))
 
 
@@ -83,7 +87,7 @@ def ending_alert(health: Health, retracted: str, unheard: int) -> Alert:
         what = f"the incident that began on {moment(ended.start)} is over"
         if ended.peak >= health.thresholds.warning:
             what += f", after a peak of {figure(ended.peak)} times the training MSE"
-        lines = [now, "" if unheard else f"It lasted from {past_sentence(ended)}"]
+        lines = [now, "" if unheard else f"The harm: {past_sentence(ended)}"]
     return compose(MODEL, "ok", what, [*lines, *_digest(health, unheard), _latest(health)])
 
 

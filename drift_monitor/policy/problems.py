@@ -34,6 +34,8 @@ class Realised(NamedTuple):
     foreseen: float
     rows: int
     until: float
+    #: Whether a week's batches or more have come since.
+    old: bool
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,9 @@ class Track:
     labels: Series = ()
     #: The latest description of each symptom that ``batches`` count.
     symptoms: dict[str, Symptom] = field(default_factory=dict)
+    #: What was last said of a few rows that carry the projected error, and the realised one.
     wild_rows: str = ""
+    wild_labels: str = ""
     problems: dict[str, Problem] = field(default_factory=dict)
     endings: dict[str, Ending] = field(default_factory=dict)
 
@@ -116,7 +120,8 @@ class Judge:
     def _unlabelled(self) -> list[Look]:
         """The looks at batches for which labels have not shown health: they outrank those."""
         run = evidence.healthy_run(self._labels, self._limits.warning, self._limits)
-        return after(run.pool.last, self._batches) if run else self._batches
+        known = run and not run.pool.unplaced
+        return after(run.pool.last, self._batches) if run and known else self._batches
 
     @cached_property
     def projected(self) -> Look | None:
@@ -143,7 +148,9 @@ class Judge:
             return None
         pool = self.labelled.pool
         rows = pool.errors.rows
-        return Realised(pool.errors.ratio, pool.foreseen / rows, round(rows), pool.last.time)
+        until = pool.last.time
+        old = bool(self._batches) and self._batches[0].pool.last.time - until > WEEK
+        return Realised(pool.errors.ratio, pool.foreseen / rows, round(rows), until, old)
 
     def _levels(self, start: Moment) -> tuple[str, str]:
         """Return what the projection and the labels after a moment each call for."""
@@ -218,9 +225,14 @@ class Judge:
         calm = evidence.healthy_run(batches, limits.warning, limits)
         held = by_labels and evidence.has_held(by_labels, self._labels, since, known.patience)
         if by_labels and (held or known.by_labels):
-            if calm is None and after(by_labels.pool.last, batches):
+            # Labels of unknown batches may be of any time, and refute no projection.
+            beyond = batches if by_labels.pool.unplaced else after(by_labels.pool.last, batches)
+            if calm is None and (beyond or (by_labels.pool.unplaced and not known.by_labels)):
                 return None, False
-            return max(by_labels.before or since, (calm and calm.before) or since), bool(held)
+            last = max(by_labels.before or since, since)
+            if calm and beyond and evidence.own_projection(beyond[-1]) > limits.warning:
+                last = max(last, calm.before or since)
+            return last, bool(held)
         latest = evidence.recent(labels, limits)
         if calm is None or known.by_labels:
             return None, False
@@ -277,13 +289,16 @@ class Judge:
         level, proof = evidence.proven_symptom(key, symptom, found, limits, self._tests)
         if proof is not None:
             start = evidence.symptom_onset(key, symptom, found, proof)
-            since, share = start.pool.first, evidence.share_of(key, symptom, start)
+            since = start.pool.first
             patience = self._patience(key, since)
             known = known or Problem(symptom.kind, level, since, symptom.columns, patience=patience)
-            known = replace(known, share=share.found / share.rows, cost=symptom.cost)
         if known is None:
             return None
+        share = evidence.present_share(key, symptom, found, known.since)
+        known = replace(known, share=share, cost=symptom.cost)
         if symptom.foretells and not harm and self._is_labelled(known):
+            return replace(known, level="warning")
+        if evidence.has_lessened(key, symptom, found, known.since):
             return replace(known, level="warning")
         return replace(known, level=level) if level == "alert" else known
 

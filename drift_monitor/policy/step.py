@@ -139,19 +139,36 @@ def step(state: MonitorState, event: Event, context: Context) -> tuple[MonitorSt
     """Return the state after an event, and the messages that it calls for."""
     (health, standing), retracted = state, ""
     if standing.incidents_told is None:
-        standing = replace(standing, incidents_told=health.incidents)
+        standing = _inherited(state)
     if isinstance(event, Retracted):
         health = reduce(observe, event.others, event.before)
         retracted = f"{event.what} was retracted."
     elif isinstance(event, events.Observation):
         health = observe(health, event)
+        if (
+            isinstance(event, events.ThresholdsSet)
+            and state.health.incident
+            and not health.incident
+        ):
+            retracted = "The thresholds were changed."
     outbox = _Messages(MonitorState(health, standing), context)
     outbox.follow_troubles(event)
     if not context.backlog:
         outbox.follow_health(retracted)
-    if isinstance(event, events.RemindersDue):
-        outbox.remind(event.interval)
+        outbox.follow_arrivals(arrived=isinstance(event, events.BatchArrived))
+        if isinstance(event, events.RemindersDue):
+            outbox.remind(event.interval)
     return outbox.state, outbox.sent
+
+
+def _inherited(state: MonitorState) -> Standing:
+    """People know what format 1 found, though its alerts name the causes in another way."""
+    health, standing = state
+    alerts = dict(standing.open_alerts)
+    if (told := alerts.get(MODEL)) and health.incident:
+        causes = messages.incident_alert(health, "", "", 0).causes
+        alerts[MODEL] = replace(told, causes=list(dict.fromkeys([*told.causes, *causes])))
+    return replace(standing, open_alerts=alerts, incidents_told=health.incidents)
 
 
 class _Messages:
@@ -173,9 +190,6 @@ class _Messages:
         match event:
             case events.BatchArrived():
                 self._change(replace(standing, last_arrival=now))
-                lines = [f"Batch {event.batch_id} has been counted."]
-                self._close(compose(SILENCE, "ok", "data is arriving again", lines))
-                self._close(compose(SKIPPED, "ok", "later input has been read", lines))
             case events.LabelsArrived():
                 lines = ["Labels have been counted."]
                 self._close(compose(SKIPPED_LABELS, "ok", "later labels have been read", lines))
@@ -198,6 +212,15 @@ class _Messages:
                         f"{place or 'the source'}."
                     ]
                     self._raise(compose(SILENCE, "alert", "no data", lines))
+
+    def follow_arrivals(self, *, arrived: bool) -> None:
+        """End what a later batch ends. After a backlog, only its outcome is a recovery."""
+        health, standing = self.state
+        lines = [f"Batch {health.batch_id} is the latest."]
+        endings = {SILENCE: "data is arriving again", SKIPPED: "later input has been read"}
+        for topic, what in endings.items():
+            if topic in self._open and (arrived or standing.last_arrival > self._open[topic].time):
+                self._close(compose(topic, "ok", what, lines))
 
     def follow_health(self, retracted: str) -> None:
         """Tell people whatever they do not know of the model's health."""
@@ -239,7 +262,7 @@ class _Messages:
         """Repeat each open alert that was last sent at least ``seconds`` ago, as it stands now."""
         health, context = self.state.health, self._context
         for topic, alert in self._open.items():
-            if context.now - alert.time < seconds or (topic == MODEL and context.backlog):
+            if context.now - alert.time < seconds:
                 continue
             if topic == MODEL:
                 fresh = messages.incident_alert(health, context.refit, "", 0)

@@ -116,11 +116,6 @@ def test_a_good_file_does_not_hide_a_bad_one_of_the_same_tick(site, webhook, bad
     assert "bad.csv" in site.monitor.status().headline
 
 
-@pytest.mark.xfail(
-    reason="The first batch of a backlog ends a warning or a silence at once.",
-    raises=AssertionError,
-    strict=True,
-)
 @pytest.mark.parametrize("last", [BAD_FILE, harmful(3)], ids=["skipped", "harmful"])
 def test_no_recovery_is_announced_that_the_same_tick_takes_back(site, webhook, last):
     site.write("0.csv", BAD_FILE)

@@ -102,3 +102,29 @@ def test_a_rare_segment_does_not_keep_the_blame_for_what_lay_everywhere(world):
     assert "error" in watch.state.health.segments["q"].problems
     watch.days(8, size=800, change=rare, labelled=True)
     assert watch.levels == ["ALERT", "RECOVERED"]
+
+
+def test_harm_is_told_though_an_alert_for_nulls_is_open():
+    watch = Watch().days(3, change=nulls(0.2)).days(1, noise=2.5, labelled=True, change=nulls(0.2))
+    assert watch.levels == ["ALERT", "ALERT"]
+    assert "labelled rows" in watch.sent[1].title
+
+
+def test_nulls_that_spread_to_most_rows_are_told_again():
+    watch = Watch().days(3, change=nulls(0.2)).days(1, change=nulls(1))
+    assert watch.levels == ["ALERT", "ALERT"]
+    assert "b is null in all rows" in watch.sent[1].title
+
+
+def test_fewer_nulls_step_down_and_are_no_recovery():
+    watch = Watch().days(3, change=nulls(0.6)).days(20, change=nulls(0.02))
+    assert (watch.status, watch.levels) == ("warning", ["ALERT"])
+    assert watch.state.health.causes[0].share == pytest.approx(0.02, abs=0.01)
+    assert watch.state.health.incident.cause.share > 0.55
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_column_that_sticks_at_zero_in_tiny_batches_is_no_change_of_unit(seed):
+    watch = Watch(seed).days(3, size=100).days(14, size=3, change=lambda f: f.assign(a=0.0))
+    assert watch.status != "ok"
+    assert not any("convert" in alert.body for alert in watch.sent)

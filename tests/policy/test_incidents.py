@@ -2,6 +2,7 @@
 
 import pytest
 
+import drift_monitor as dm
 from drift_monitor.policy import events
 from drift_monitor.policy.series import DAY
 from tests.policy.watch import HARMFUL, SLIGHT, START, Watch
@@ -117,11 +118,51 @@ def test_late_labels_of_harm_that_is_long_over_open_nothing():
     assert (watch.status, watch.sent) == ("ok", [])
 
 
-def test_one_wild_label_is_no_alert():
+@pytest.mark.parametrize(("label", "levels"), [(25, []), (1e4, ["WARNING"])])
+def test_one_wild_label_is_no_alert_and_is_named_if_it_swamps_the_rest(label, levels):
     watch = Watch().days(10, size=50, labelled=True)
-    watch.days(1, size=50, labelled=True, change=lambda f: f.assign(y=[1e4, *f.y[1:]]))
-    assert watch.sent == []
-    assert "No harm is established" in watch.headline
+    watch.days(1, size=50, labelled=True, change=lambda f: f.assign(y=[label, *f.y[1:]]))
+    assert watch.levels == levels
+    assert ("row 1 " if levels else "No harm is established") in watch.headline
+
+
+def test_a_few_rows_far_past_the_line_need_no_others():
+    assert Watch().days(6, size=1, change=lambda f: f.assign(b=f.b * 1000)).status == "alert"
+
+
+def test_old_labels_are_dated_and_the_headline_asks_for_new_ones():
+    watch = Watch().days(3, noise=2, labelled=True).days(20)
+    assert "labelled rows up to 3 Mar 2026" in watch.headline
+    assert watch.headline.endswith("Only labels of later rows can end this incident.")
+
+
+def test_labels_of_unknown_batches_do_not_refute_a_projection():
+    watch = Watch().days(3).days(1, shift=HARMFUL)
+    watch.labels(watch.rows(2000), None)
+    assert watch.levels == ["ALERT"]
+
+
+def test_late_labels_date_the_end_of_the_harm_that_they_showed():
+    watch, frames = Watch(), []
+    for day in range(34):
+        frames.append(watch.rows(noise=3 if day in (5, 6, 7) else 1))
+        watch.batch(frames[-1])
+        if day >= 10:
+            watch.labels(frames[day - 10], day - 10)
+    (incident,) = watch.state.health.past
+    assert (incident.start, incident.end) == (START + 5 * DAY, START + 7 * DAY)
+
+
+def test_a_mistyped_year_is_no_long_time_of_health():
+    watch = Watch().days(3, shift=HARMFUL)
+    watch.batch(watch.rows(), day=30_000)
+    assert watch.days(2, shift=HARMFUL).levels == ["ALERT"]
+
+
+def test_an_end_by_new_thresholds_says_so():
+    watch = Watch().days(9, shift=HARMFUL)
+    watch.see(events.ThresholdsSet(dm.Thresholds(warning=5, alert=8)))
+    assert "The thresholds were changed." in watch.sent[1].body
 
 
 def test_nothing_is_green_beside_a_wild_batch_and_its_rows_are_named():

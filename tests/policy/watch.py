@@ -80,8 +80,10 @@ class Watch:
         return number
 
     def labels(self, frame, number):
-        batch, limits = self.batches[number], self.state.health.thresholds
-        moment = Moment(batch.time, number)
+        """Count labels of a batch, or with None of an unknown one."""
+        batch = None if number is None else self.batches[number]
+        moment = Moment(batch.time, number) if batch else Moment(self.batches[-1].time, 10**6)
+        limits = self.state.health.thresholds
         table = open_table(frame)
         judged, review = judging.judge_labels(
             self.baseline, table, limits, by=self.by, batch=batch, moment=moment

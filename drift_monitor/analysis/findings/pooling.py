@@ -59,5 +59,12 @@ def _symptoms(evidence: Evidence, detector: Detector) -> Iterator[Symptom]:
         return
     strict = replace(judged.thresholds, chance=judged.thresholds.chance * _STRICTER)
     for result in detector.find(replace(judged, thresholds=strict)):
-        if isinstance(result, Symptom):
+        if isinstance(result, Symptom) and not _is_zeroed(evidence, result):
             yield replace(result, rows=math.ceil(result.rows * evidence.rows / judged.rows))
+
+
+def _is_zeroed(evidence: Evidence, symptom: Symptom) -> bool:
+    """A column that has stuck at zero looks smaller, while it is pooled with earlier rows."""
+    extremes, names = evidence.extremes, evidence.reference.encoder.names
+    zero = np.flatnonzero((extremes.lowest == 0) & (extremes.highest == 0))
+    return symptom.kind == "unit_change" and any(names[j] in symptom.columns for j in zero)

@@ -41,7 +41,7 @@ def advise(reference: Reference, buckets: Sequence[Bucket]) -> Refit | None:
     if shown := [trial for trial in tried if _helps(trial) and trial.mse > rounding]:
         best = _chosen(shown)
         return _refit(reference, buckets[best.start :], best.gain)
-    if start is None:
+    if start is None or _has_passed(grams[start:, -1, -1], rows[start:], training):
         return _refit(reference, buckets, 0.0)
     gram, n = grams[start:].sum(axis=0), int(rows[start:].sum())
     noisier = unexplained(gram, n) > (training + gram[-1, -1] / n) / 2  # Over half of the rise.
@@ -78,6 +78,13 @@ def _start_of_rise(squares: Vector, rows: Indices, training: float) -> int | Non
         ratio = np.minimum(mse / training, np.finfo(np.float32).max)
         evidence = np.where(ratio >= _RISE, n * (ratio - 1 - np.log(ratio)) / 2, 0)
     return int(evidence.argmax()) if evidence.max() >= _EVIDENCE else None
+
+
+def _has_passed(squares: Vector, rows: Indices, training: float) -> bool:
+    """Tell whether the latest quarter of a rise's rows has lost most of it."""
+    n, sums = np.cumsum(rows[::-1]), np.cumsum(squares[::-1])
+    latest = int(np.searchsorted(n, n[-1] / 4))
+    return bool(sums[latest] / n[latest] - training < (sums[-1] / n[-1] - training) / 4)
 
 
 def _refit(

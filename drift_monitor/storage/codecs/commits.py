@@ -187,6 +187,7 @@ def _encode_comparison(found: Comparison) -> Json:
         "findings": [encode_finding(finding) for finding in found.findings],
         "tally": encode_tally(found.tally),
         "segments": {name: encode_tally(tally) for name, tally in found.segment_tallies.items()},
+        "wild_rows": found.wild_rows,
     }
 
 
@@ -203,6 +204,7 @@ def _decode_comparison(values: Json) -> Comparison:
         findings=[decode_finding(finding) for finding in values["findings"]],
         tally=decode_tally(values["tally"]),
         segment_tallies={name: decode_tally(tally) for name, tally in values["segments"].items()},
+        wild_rows=values["wild_rows"],
     )
 
 

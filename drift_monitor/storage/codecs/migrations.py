@@ -115,6 +115,7 @@ def _labels(values: Json, *, taught: bool) -> Json:
         "findings": review["findings"],
         "tally": _tally(review["rows"], ratio, _REALISED_VARIANCE, proven=proven),
         "segments": {},
+        "wild_rows": "",
     }
     return {
         "review": comparison,

@@ -208,7 +208,7 @@ class Judge:
         """Return some batches' error: by labels as far as they reach, and then by projection."""
         projected = batches.pool.errors
         covered = [look for look in self._labels if look.pool.first >= batches.pool.first]
-        if not covered:
+        if not covered or covered[-1].pool.rows < self._limits.min_rows:
             realised = self.realised
             return max(projected.ratio, realised.ratio if realised else 0.0)
         labels = covered[-1].pool

@@ -39,7 +39,6 @@ def test_alerts_follow_changes_not_batches(alerting, webhook, store_uri):
     assert len(set(ids(webhook))) == 3
 
 
-@pytest.mark.xfail(strict=True, reason="A fault that lingers in segments is taken for a new one.")
 def test_a_fault_that_fades_is_no_news_in_its_segments(alerting, webhook, store_uri):
     dm.Monitor("m", store_uri, segments="city").flush()
     for frame in (rows(1), broken(2), rows(3), rows(4)):

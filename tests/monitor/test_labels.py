@@ -66,7 +66,6 @@ def test_only_labels_end_concept_drift(alerting, webhook):
     assert (levels(webhook), alerting.status().status) == (["ALERT", "RECOVERED"], "ok")
 
 
-@pytest.mark.xfail(strict=True, reason="Five labels are taken to stand for their whole batch.")
 def test_a_handful_of_labels_does_not_ease_an_alert(monitor):
     monitor.ingest(rows(1), "one")
     monitor.add_labels(rows(1, noise=3), "one")

@@ -206,18 +206,15 @@ def _advice(problem: Problem, realised: Realised | None, track: Track) -> str:
 def calm_sentence(whole: Track, limits: Thresholds, time: float) -> str:
     """Say what an ok status rests on."""
     judge = Judge(whole, limits)
-    projected = judge.projected.pool.errors if judge.projected else None
-    if projected is None or projected.rows < limits.min_rows:
-        rows = count(round(projected.rows) if projected else 0, "usable row")
-        if judge.realised is None:
-            return f"No harm is established as of {moment(time)}, on only {rows}."
-        amount = _amount(None, judge.realised)
-        return f"No harm is established as of {moment(time)}: the error {amount}."
-    realised = judge.realised
-    if realised and realised.rows < limits.min_rows:
+    errors, realised = judge.projected.pool.errors if judge.projected else None, judge.realised
+    projected = errors.ratio if errors and errors.rows >= limits.min_rows else None
+    if realised and realised.rows < limits.min_rows and projected is not None:
         realised = None
-    amount = _amount(projected.ratio, realised)
-    if max(projected.ratio, realised.ratio if realised else 0) >= limits.warning:
-        return f"No harm is established as of {moment(time)}: the error {amount}, within chance."
+    unsure = f"No harm is established as of {moment(time)}"
+    if projected is None and (realised is None or realised.rows < limits.min_rows):
+        return f"{unsure}, on only {count(round(errors.rows) if errors else 0, 'usable row')}."
+    amount = _amount(projected, realised)
+    if max(projected or 0, realised.ratio if realised else 0) >= limits.warning:
+        return f"{unsure}: the error {amount}, within chance."
     told = f"No harm as of {moment(time)}: the error {amount}."
     return told if realised and not realised.old else f"{told} Only labels can confirm that."

@@ -125,9 +125,14 @@ class Judge:
 
     @cached_property
     def projected(self) -> Look | None:
-        """The rows on which the present projection rests."""
-        start = self._start(ERROR)
-        known = self.track.problems.get(ERROR)
+        """The rows on which the present projection rests, unless labels have outranked it."""
+        start, known = self._start(ERROR), self.track.problems.get(ERROR)
+        if (
+            self.labelled
+            and self.labelled.pool.rows >= self._limits.min_rows
+            and not self._unlabelled
+        ):
+            return None
         return self._recent(self._unlabelled or self._batches, start, known)
 
     @cached_property

@@ -58,7 +58,7 @@ def test_a_baseline_that_only_learnt_from_labels_keeps_the_sums(monitor, baselin
 def test_only_labels_end_concept_drift(alerting, webhook):
     alerting.ingest(rows(1), "one")
     assert alerting.add_labels(rows(1, noise=3), "one").status == "alert"
-    assert "the target no longer follows them" in webhook.messages[0]["message"]
+    assert "the target may no longer follow them" in webhook.messages[0]["message"]
     assert alerting.add_labels(rows(3, 5)).status == "ok"
     alerting.ingest(rows(2), "two")
     assert (levels(webhook), alerting.status().status) == (["ALERT"], "alert")

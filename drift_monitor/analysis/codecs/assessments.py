@@ -19,10 +19,10 @@ from drift_monitor.analysis.explanation import (
 from drift_monitor.core.metrics.estimate import Estimate
 from drift_monitor.core.metrics.mse import MSE
 
-Values = dict[str, Any]
+Json = dict[str, Any]
 
 
-def encode_assessment(assessment: Assessment) -> Values:
+def encode_assessment(assessment: Assessment) -> Json:
     others = {
         name: _estimate_values(estimate)
         for name, estimate in assessment.metrics.items()
@@ -52,7 +52,7 @@ def encode_assessment(assessment: Assessment) -> Values:
     }
 
 
-def decode_assessment(values: Values) -> Assessment:
+def decode_assessment(values: Json) -> Assessment:
     mse = Estimate(values["training_mse"], values["projected_mse"], values["interval"])
     others = {name: _estimate(stored) for name, stored in values.get("metrics", {}).items()}
     return Assessment(
@@ -74,7 +74,7 @@ def decode_assessment(values: Values) -> Assessment:
     )
 
 
-def encode_finding(finding: Finding) -> Values:
+def encode_finding(finding: Finding) -> Json:
     return {
         "kind": finding.kind,
         "severity": finding.severity,
@@ -83,7 +83,7 @@ def encode_finding(finding: Finding) -> Values:
     }
 
 
-def decode_finding(values: Values) -> Finding:
+def decode_finding(values: Json) -> Finding:
     return Finding(
         kind=values["kind"],
         severity=values["severity"],
@@ -92,7 +92,7 @@ def decode_finding(values: Values) -> Finding:
     )
 
 
-def _estimate_values(estimate: Estimate) -> Values:
+def _estimate_values(estimate: Estimate) -> Json:
     return {
         "reference": estimate.reference,
         "projected": estimate.projected,
@@ -100,13 +100,13 @@ def _estimate_values(estimate: Estimate) -> Values:
     }
 
 
-def _estimate(values: Values) -> Estimate:
+def _estimate(values: Json) -> Estimate:
     return Estimate(
         reference=values["reference"], projected=values["projected"], interval=values["interval"]
     )
 
 
-def _ols_values(ols: Ols) -> Values:
+def _ols_values(ols: Ols) -> Json:
     return {
         "sigma2": ols.sigma2,
         "leverage": ols.leverage,
@@ -118,7 +118,7 @@ def _ols_values(ols: Ols) -> Values:
     }
 
 
-def _ols(values: Values) -> Ols:
+def _ols(values: Json) -> Ols:
     return Ols(
         sigma2=values["sigma2"],
         leverage=values["leverage"],
@@ -130,25 +130,25 @@ def _ols(values: Values) -> Ols:
     )
 
 
-def _in_range_values(in_range: InRange) -> Values:
+def _in_range_values(in_range: InRange) -> Json:
     return {"gaussian_mse": in_range.gaussian_mse, "estimation_error": in_range.estimation_error}
 
 
-def _in_range(values: Values) -> InRange:
+def _in_range(values: Json) -> InRange:
     return InRange(gaussian_mse=values["gaussian_mse"], estimation_error=values["estimation_error"])
 
 
-def _rank_values(rank: Rank) -> Values:
+def _rank_values(rank: Rank) -> Json:
     return {"columns": rank.columns, "training": rank.training, "production": rank.production}
 
 
-def _rank(values: Values) -> Rank:
+def _rank(values: Json) -> Rank:
     return Rank(
         columns=values["columns"], training=values["training"], production=values["production"]
     )
 
 
-def _parts_values(parts: Parts) -> Values:
+def _parts_values(parts: Parts) -> Json:
     return {
         "noise": parts.noise,
         "departure": parts.departure,
@@ -157,7 +157,7 @@ def _parts_values(parts: Parts) -> Values:
     }
 
 
-def _parts(values: Values) -> Parts:
+def _parts(values: Json) -> Parts:
     return Parts(
         noise=values["noise"],
         departure=values["departure"],
@@ -166,25 +166,25 @@ def _parts(values: Values) -> Parts:
     )
 
 
-def _missing_direction_values(missing: MissingDirection) -> Values:
+def _missing_direction_values(missing: MissingDirection) -> Json:
     return {"columns": missing.columns, "rows": missing.rows, "description": missing.description}
 
 
-def _missing_direction(values: Values) -> MissingDirection:
+def _missing_direction(values: Json) -> MissingDirection:
     return MissingDirection(
         columns=values["columns"], rows=values["rows"], description=values["description"]
     )
 
 
-def _cause_values(cause: Cause) -> Values:
+def _cause_values(cause: Cause) -> Json:
     return {"column": cause.column, "rise": cause.rise, "share": cause.share}
 
 
-def _cause(values: Values) -> Cause:
+def _cause(values: Json) -> Cause:
     return Cause(column=values["column"], rise=values["rise"], share=values["share"])
 
 
-def _direction_values(direction: Direction) -> Values:
+def _direction_values(direction: Direction) -> Json:
     return {
         "columns": direction.columns,
         "ratio": direction.ratio,
@@ -192,13 +192,13 @@ def _direction_values(direction: Direction) -> Values:
     }
 
 
-def _direction(values: Values) -> Direction:
+def _direction(values: Json) -> Direction:
     return Direction(
         columns=values["columns"], ratio=values["ratio"], description=values["description"]
     )
 
 
-def _quality_values(quality: ColumnQuality) -> Values:
+def _quality_values(quality: ColumnQuality) -> Json:
     return {
         "column": quality.column,
         "nulls": quality.nulls,
@@ -208,7 +208,7 @@ def _quality_values(quality: ColumnQuality) -> Values:
     }
 
 
-def _quality(values: Values) -> ColumnQuality:
+def _quality(values: Json) -> ColumnQuality:
     return ColumnQuality(
         column=values["column"],
         nulls=values["nulls"],

@@ -37,6 +37,20 @@ _LARGEST_LOG = 150
 LEAST_SQUARE = 1e-6
 # Nearer to a hat value of 1 than this, dividing by 1 − h would only magnify rounding.
 _SELF_FITTED = 1e-6
+# Up to this width, NumPy's general inverse is as fast as any.
+_SMALL_WIDTH = 32
+
+
+def _lower_inverse(lower: Matrix) -> Matrix:
+    """Invert a triangle by halves. SciPy's routine would cost every check a slow import."""
+    half = len(lower) // 2
+    if len(lower) <= _SMALL_WIDTH:
+        return np.asarray(np.linalg.inv(lower), np.float64)
+    inverse = np.zeros_like(lower)
+    first = inverse[:half, :half] = _lower_inverse(lower[:half, :half])
+    second = inverse[half:, half:] = _lower_inverse(lower[half:, half:])
+    inverse[half:, :half] = -second @ lower[half:, :half] @ first
+    return inverse
 
 
 @dataclass(frozen=True)
@@ -65,7 +79,7 @@ class Departure:
         spread = np.sqrt(self.prior)
         scaled = self.gram * np.outer(spread, spread) / self.noise
         scaled[np.diag_indices_from(scaled)] += 1 + _JITTER * np.diag(scaled)
-        root = np.linalg.inv(np.linalg.cholesky(scaled)) * spread
+        root = _lower_inverse(np.linalg.cholesky(scaled)) * spread
         return root.T @ (root @ self.cross) / self.noise, root
 
     @property

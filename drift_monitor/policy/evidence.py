@@ -272,8 +272,8 @@ def free_run(
         if run.rows < patience * least_rows:
             continue
         excess = run.found - run.rows * run.usual - math.sqrt(run.rows * run.usual)
-        if symptom.warning and run.rows < _MOST_HELD_ROWS:  # A lesser share must be ruled out too.
-            excess += _SHARE_DEVIATIONS * math.sqrt(max(excess, 0) + 1) * (excess >= 0)
+        if symptom.warning and (excess > 0 or (excess == 0 and run.rows < _MOST_HELD_ROWS)):
+            excess += _SHARE_DEVIATIONS * math.sqrt(excess + 1)  # Rule out a lesser share too.
         if excess > _HEALTHY_SHARE * symptom.warning * run.rows:
             continue
         if run.rows >= total.rows:

@@ -22,7 +22,7 @@ _CARRIES = 0.6
 _APART = 2
 #: A fault of the data leads when it explains this share of the error's rise.
 _EXPLAINS = 0.5
-#: Labels contradict a projection that they exceed this many times.
+#: Labels contradict a projection that lies under this when they lie above it.
 _UNFORESEEN = 1.5
 #: A fault that has spread to this share of the rows is news again.
 _MOST_ROWS = 0.5
@@ -192,7 +192,7 @@ def _advice(problem: Problem, realised: Realised | None, track: Track) -> str:
         if track.wild_labels:
             return f"Check the labels, as {track.wild_labels}."
         advice = "Check the inputs and the labels, and whether a refit would help."
-        if not problem.columns and realised.ratio >= _UNFORESEEN * realised.foreseen:
+        if not problem.columns and realised.foreseen < _UNFORESEEN < realised.ratio:
             advice = (
                 "The inputs did not foretell that, so the target may no longer follow them as it "
                 "did. Check the labels, and whether a refit would help."

@@ -206,8 +206,8 @@ def _with_labels(health: Health, labels: LabelsArrived) -> Health:
     whole = added(health.whole, labels.errors, labels.foreseen)
     # Wild labels stay the explanation until others are as bad without any.
     calm = labels.errors.total < health.thresholds.alert * labels.errors.rows
-    kept = whole.wild_labels if calm and ERROR in whole.problems else ""
-    whole = replace(whole, wild_labels=labels.wild_rows or kept)
+    kept = whole.wild_labels if ERROR in whole.problems else ""
+    whole = replace(whole, wild_labels=kept if calm else labels.wild_rows)
     return _judged(replace(health, whole=whole, segments=health.segments | segments), names, False)
 
 

@@ -120,8 +120,7 @@ class Judge:
     def _unlabelled(self) -> list[Look]:
         """The looks at batches for which labels have not shown health: they outrank those."""
         run = evidence.healthy_run(self._labels, self._limits.warning, self._limits)
-        known = run and not run.pool.unplaced
-        return after(run.pool.last, self._batches) if run and known else self._batches
+        return after(run.pool.last, self._batches) if run and run.pool.is_placed else self._batches
 
     @cached_property
     def projected(self) -> Look | None:
@@ -231,8 +230,9 @@ class Judge:
         held = by_labels and evidence.has_held(by_labels, self._labels, since, known.patience)
         if by_labels and (held or known.by_labels):
             # Labels of unknown batches may be of any time, and refute no projection.
-            beyond = batches if by_labels.pool.unplaced else after(by_labels.pool.last, batches)
-            if calm is None and (beyond or (by_labels.pool.unplaced and not known.by_labels)):
+            placed = by_labels.pool.is_placed
+            beyond = after(by_labels.pool.last, batches) if placed else batches
+            if calm is None and (beyond or not (placed or known.by_labels)):
                 return None, False
             last = max(by_labels.before or since, since)
             if calm and beyond and evidence.own_projection(beyond[-1]) > limits.warning:

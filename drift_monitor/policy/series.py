@@ -52,6 +52,11 @@ class Pool:
     #: For labels, the rows whose batch is unknown, and that are only taken to be this recent.
     unplaced: int = 0
 
+    @property
+    def is_placed(self) -> bool:
+        """Whether these labels are mostly of known batches."""
+        return self.unplaced <= self.rows / 2
+
     def __add__(self, other: Pool) -> Pool:
         blame = _added(self.blame, other.blame)
         if len(blame) > _MOST_BLAMED:

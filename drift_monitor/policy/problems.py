@@ -212,10 +212,14 @@ class Judge:
         """Return some batches' error: by labels as far as they reach, and then by projection."""
         projected = batches.pool.errors
         covered = [look for look in self._labels if look.pool.first >= batches.pool.first]
-        if not covered or covered[-1].pool.rows < self._limits.min_rows:
+        if not covered:
             realised = self.realised
             return max(projected.ratio, realised.ratio if realised else 0.0)
-        labels = covered[-1].pool
+        # A handful of labels cannot stand for their batches, so earlier ones join them.
+        wider = self._labels[len(covered) - 1 :]
+        labels = next(
+            (one for one in wider if one.pool.rows >= self._limits.min_rows), wider[-1]
+        ).pool
         later = after(labels.last, self._batches)
         rest = later[-1].pool.errors if later else ErrorTally()
         return (rest.total + labels.errors.ratio * (projected.rows - rest.rows)) / projected.rows

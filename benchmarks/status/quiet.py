@@ -70,8 +70,8 @@ def false_incidents(baseline, pool, seed, *, batches, size, per_day, label_every
 def main():
     """Give each table another size of batch, and every other one labels."""
     rows = []
-    for seed, (name, training, target, pool) in enumerate(tables(), start=100):
-        baseline, size, labelled = dm.fit(training, target), [20, 50, 200][seed % 3], 1 - seed % 2
+    for seed, (name, training, target, pool) in enumerate(tables(), start=200):
+        baseline, size, labelled = dm.fit(training, target), [20, 50, 200][seed % 3], seed % 2
         year = {"batches": 365, "size": size, "per_day": 1, "label_every": labelled}
         week = {"batches": 7 * MINUTES, "size": size // 4, "per_day": MINUTES}
         week["label_every"] = 10 * labelled

@@ -95,12 +95,10 @@ def shown_error(found: list[Look], limits: Thresholds, tests: int, *, projected:
                 return "alert"
             if proven >= limits.warning and not healthy_run(later, limits.warning, limits):
                 level = "warning"
-    if level != "ok":
-        return level
-    return "warning" if tests == 1 and _looks_harmful(found, limits, projected) else "ok"
+    return level
 
 
-def _looks_harmful(found: list[Look], limits: Thresholds, projected: bool) -> bool:
+def looks_harmful(found: list[Look], limits: Thresholds, *, projected: bool) -> bool:
     """Nothing is green beside an estimate past the alert line, proven or not."""
     enough = [look for look in found if look.pool.errors.rows >= limits.min_rows]
     latest = recent(enough, limits)

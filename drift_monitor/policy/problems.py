@@ -158,11 +158,21 @@ class Judge:
 
     def _levels(self, start: Moment) -> tuple[str, str]:
         """Return what the projection and the labels after a moment each call for."""
+        return (
+            self._level(after(start, self._unlabelled), self._batches, projected=True),
+            self._level(after(start, self._labels), self._labels, projected=False),
+        )
+
+    def _level(self, found: list[Look], every: list[Look], *, projected: bool) -> str:
         limits = self._limits
-        batches, labels = after(start, self._unlabelled), after(start, self._labels)
-        projected = evidence.shown_error(batches, limits, self._tests, projected=True)
-        realised = evidence.shown_error(labels, limits, self._tests, projected=False)
-        return projected, realised
+        level = evidence.shown_error(found, limits, self._tests, projected=projected)
+        # The few rows since the latest labels, or since an ending, often look bad by chance.
+        if level == "ok" and self._tests == 1:
+            bad = (
+                evidence.looks_harmful(one, limits, projected=projected) for one in (found, every)
+            )
+            return "warning" if all(bad) else level
+        return level
 
     def _error(self, known: Problem | None) -> Problem | Ending | None:
         limits, start = self._limits, self._start(ERROR)

@@ -217,3 +217,13 @@ def test_the_cut_into_batches_does_not_change_the_incidents(seed):
     assert [(one.start - START) / DAY for one in found] == pytest.approx([3] * 3, abs=0.1)
     ends = [(one.end - START) / DAY for one in found if one.end]
     assert ends == pytest.approx([4.5] * (4 - seed), abs=0.7)
+
+
+def test_the_few_rows_since_the_latest_labels_may_look_bad_by_chance():
+    watch = (
+        Watch()
+        .days(10, labelled=True)
+        .days(1, size=30, change=lambda f: f.assign(a=[200, *f.a[1:]]))
+    )
+    assert 1.5 < watch.batches[-1].assessment.error_ratio < 7.5
+    assert watch.sent == []

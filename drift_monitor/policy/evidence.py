@@ -1,4 +1,4 @@
-"""What pooled rows prove: harm, health, or neither.
+"""What pooled rows prove of the error: harm, health, or neither.
 
 Every rule counts rows and the rows' own time, never batches, so that the same rows prove the same
 however they were cut. The constants were chosen on the development streams of
@@ -9,11 +9,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from drift_monitor.analysis.assessment import Thresholds
-from drift_monitor.analysis.signals import ErrorTally, Mean, Symptom
-from drift_monitor.core.chance import beyond_chance, normal_quantile
+from drift_monitor.analysis.signals import ErrorTally, Mean
+from drift_monitor.core.chance import normal_quantile
 from drift_monitor.policy.series import HOUR, WEEK, Look, Moment, Pool, after
 
 #: A look that spans a week may err as often as ``Thresholds.chance``, and a shorter one less often
@@ -27,10 +26,8 @@ _LEAST_CARRIERS = 4
 _WILD = 5
 #: The wildest labels of a skewed target lift even a month's mean, but seldom this far past it.
 _WILD_LABELS = 2
-#: The kinds of fault of the data, which share the allowance for chance.
-_KINDS = 6
 #: Health lies this far from the training error to a line, so that a level near it does not flap.
-_HEALTHY_SHARE = 0.8
+HEALTHY_SHARE = 0.8
 #: An estimate is precise once the standard error of its logarithm, from its own rows, is this.
 _PRECISE = 0.1
 #: Rows break a healthy run when they are past its line by this many standard errors.
@@ -43,18 +40,10 @@ _HEALTH_CAP, _NO_CAP = 1, -1
 #: many times as long as the harm did, or a week, or after relapses at most this many weeks.
 _HELD_TIME, _MOST_WEEKS = 4, 4
 #: Within less than that, it must also have this share of the harm's rows, or this many.
-_HELD_ROWS, _MOST_HELD_ROWS = 0.5, 1000
-#: A fault is over when, at its old rate, later rows would have shown it this often, and show it at
-#: most at this share of that rate. An unchanged fault does that once in 10,000 times.
-_MISSED_OCCURRENCES, _LEFT_SHARE = 14, 0.15
-#: A share passes a line when it does so with this many standard errors taken off. With fewer, one
-#: of the many looks would pass by chance.
-_SHARE_DEVIATIONS = 2
-#: So many rows with a symptom give its share to about a seventh.
-_TELLING_ROWS = 50
+_HELD_ROWS, MOST_HELD_ROWS = 0.5, 1000
 
 
-def _tested(found: list[Look], limits: Thresholds, tests: int) -> Iterator[tuple[Look, float]]:
+def tested(found: list[Look], limits: Thresholds, tests: int) -> Iterator[tuple[Look, float]]:
     """Yield looks that grow geometrically, each with the chance at which it may be wrong."""
     rows = 0.0
     for look in found:
@@ -83,7 +72,7 @@ def shown_error(found: list[Look], limits: Thresholds, tests: int, *, projected:
     """
     least = limits.min_rows if projected else 1
     level = "ok"
-    for look, chance in _tested(found, limits, tests):
+    for look, chance in tested(found, limits, tests):
         errors = look.pool.errors
         line = limits.warning if errors.rows >= least else _WILD * limits.alert
         if errors.rows and errors.ratio >= line:
@@ -113,7 +102,7 @@ def looks_harmful(found: list[Look], limits: Thresholds, *, projected: bool) -> 
 
 def inside(line: float) -> float:
     """Return how far under a line an error must fall to have left it."""
-    return min(1 + _HEALTHY_SHARE * (line - 1), line)
+    return min(1 + HEALTHY_SHARE * (line - 1), line)
 
 
 def typical(look: Look, cap: int = _HEALTH_CAP) -> Mean:
@@ -190,94 +179,6 @@ def has_held(run: Look, found: list[Look], since: Moment, patience: float) -> bo
         harm_span = run.pool.first.time - since.time
     if patience > 1:  # Labels may refute each batch's projection in turn, and leave no harm.
         harm_rows = max(harm_rows, whole.oldest.rows)
-    rows = patience * min(_HELD_ROWS * harm_rows, _MOST_HELD_ROWS)
+    rows = patience * min(_HELD_ROWS * harm_rows, MOST_HELD_ROWS)
     # Batches without times of their own arrive seconds apart, and that says nothing.
     return run.pool.rows >= rows and run.span >= patience * _HELD_TIME * (harm_span - HOUR / 4)
-
-
-class Share(NamedTuple):
-    """The rows of a look that have a symptom, and the share that training leads one to expect."""
-
-    found: int
-    rows: int
-    usual: float
-
-    @property
-    def excess(self) -> float:
-        return self.found / self.rows - self.usual
-
-    @property
-    def least_excess(self) -> float:
-        return max(self.excess - _SHARE_DEVIATIONS * math.sqrt(self.found) / self.rows, 0)
-
-
-def share_of(key: str, symptom: Symptom, look: Look) -> Share:
-    usual = symptom.usual[0] / symptom.usual[1] if symptom.usual else 0.0
-    return Share(look.pool.symptoms.get(key, 0), look.pool.rows, usual)
-
-
-def proven_symptom(
-    key: str, symptom: Symptom, found: list[Look], limits: Thresholds, tests: int
-) -> tuple[str, Look | None]:
-    """Return the level that some look proves of a symptom, and the first look that does."""
-    level, proof = "ok", None
-    for look, chance in _tested(found, limits, _KINDS * tests * symptom.tests):
-        share = share_of(key, symptom, look)
-        if share.excess <= 0 or share.least_excess < symptom.warning:
-            continue
-        if symptom.usual is None or beyond_chance(share.found, share.rows, *symptom.usual, chance):
-            if share.least_excess >= symptom.alert:
-                return "alert", look
-            level, proof = "warning", proof or look
-    return level, proof
-
-
-def present_share(key: str, symptom: Symptom, found: list[Look], since: Moment) -> float:
-    """Return a symptom's share of as few of the latest rows as can tell it."""
-    during = [look for look in found if look.pool.first >= since] or found[:1]
-    shares = [share_of(key, symptom, look) for look in during]
-    share = next((one for one in shares if one.found >= _TELLING_ROWS), shares[-1])
-    return share.found / share.rows
-
-
-def has_lessened(key: str, symptom: Symptom, found: list[Look], since: Moment) -> bool:
-    """Tell whether a symptom has lately been clearly too rare for an alert."""
-    for look in found:
-        share = share_of(key, symptom, look)
-        if share.least_excess >= symptom.alert:
-            return False
-        most = share.excess + _SHARE_DEVIATIONS * math.sqrt(share.found + 1) / share.rows
-        if most < symptom.alert and has_held(look, found, since, 1):
-            return True
-    return False
-
-
-def symptom_onset(key: str, symptom: Symptom, found: list[Look], proof: Look) -> Look:
-    """Return the look that starts where a symptom most likely began."""
-    shown = share_of(key, symptom, proof)
-    line = shown.usual + shown.excess / 2
-    return max(found, key=lambda look: look.pool.symptoms.get(key, 0) - line * look.pool.rows)
-
-
-def free_run(
-    key: str, symptom: Symptom, found: list[Look], since: Moment, least_rows: float, patience: float
-) -> Look | None:
-    """Return the latest rows if they are free of a symptom, and enough to have shown it."""
-    whole = next((look for look in found if look.pool.first <= since), found[-1])
-    total = share_of(key, symptom, whole)
-    for look in found:
-        run = share_of(key, symptom, look)
-        if run.rows < patience * least_rows:
-            continue
-        excess = run.found - run.rows * run.usual - math.sqrt(run.rows * run.usual)
-        if symptom.warning and (excess > 0 or (excess == 0 and run.rows < _MOST_HELD_ROWS)):
-            excess += _SHARE_DEVIATIONS * math.sqrt(excess + 1)  # Rule out a lesser share too.
-        if excess > _HEALTHY_SHARE * symptom.warning * run.rows:
-            continue
-        if run.rows >= total.rows:
-            return look  # The rows that had it are so old that they are forgotten.
-        before = Share(total.found - run.found, total.rows - run.rows, total.usual)
-        missed = before.excess * run.rows
-        if missed >= patience * _MISSED_OCCURRENCES and excess <= _LEFT_SHARE * missed:
-            return look
-    return None

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from drift_monitor.analysis.assessment import LEVELS, Thresholds
 from drift_monitor.analysis.signals import ErrorTally, Symptom
-from drift_monitor.policy import evidence
+from drift_monitor.policy import evidence, shares
 from drift_monitor.policy.series import BEFORE_ALL, WEEK, Look, Moment, Series, after, looks
 
 #: The kind of the problem that the error itself is. The others are the kinds of symptoms.
@@ -297,27 +297,27 @@ class Judge:
             return known
         if known:
             rows = _FREE_ROWS * limits.min_rows
-            run = evidence.free_run(key, symptom, self._batches, known.since, rows, known.patience)
+            run = shares.free_run(key, symptom, self._batches, known.since, rows, known.patience)
             if (
                 run
-                and not evidence.proven_symptom(
+                and not shares.proven_symptom(
                     key, symptom, after(run.before or BEFORE_ALL, found), limits, self._tests
                 )[1]
             ):
                 return Ending(run.before or known.since, known.patience)
-        level, proof = evidence.proven_symptom(key, symptom, found, limits, self._tests)
+        level, proof = shares.proven_symptom(key, symptom, found, limits, self._tests)
         if proof is not None:
-            start = evidence.symptom_onset(key, symptom, found, proof)
+            start = shares.symptom_onset(key, symptom, found, proof)
             since = start.pool.first
             patience = self._patience(key, since)
             known = known or Problem(symptom.kind, level, since, symptom.columns, patience=patience)
         if known is None:
             return None
-        share = evidence.present_share(key, symptom, found, known.since)
+        share = shares.present_share(key, symptom, found, known.since)
         known = replace(known, share=share, cost=symptom.cost)
         if symptom.foretells and not harm and self._is_labelled(known):
             return replace(known, level="warning")
-        if evidence.has_lessened(key, symptom, found, known.since):
+        if shares.has_lessened(key, symptom, found, known.since):
             return replace(known, level="warning")
         return replace(known, level=level) if level == "alert" else known
 

@@ -220,10 +220,7 @@ def test_the_cut_into_batches_does_not_change_the_incidents(seed):
 
 
 def test_the_few_rows_since_the_latest_labels_may_look_bad_by_chance():
-    watch = (
-        Watch()
-        .days(10, labelled=True)
-        .days(1, size=30, change=lambda f: f.assign(a=[200, *f.a[1:]]))
-    )
+    watch = Watch().days(10, labelled=True)
+    watch.days(1, size=30, change=lambda frame: frame.assign(a=[1000, *frame.a[1:]]))
     assert 1.5 < watch.batches[-1].assessment.error_ratio < 7.5
     assert watch.sent == []

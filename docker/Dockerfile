@@ -5,7 +5,7 @@ COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY drift_monitor drift_monitor
 COPY plugins plugins
 RUN python -m venv --without-pip /opt/venv \
-    && pip --python /opt/venv/bin/python install --no-cache-dir -c constraints.txt ".[postgres,s3]"
+    && pip --python /opt/venv/bin/python install --no-cache-dir -c constraints.txt ".[delta,postgres,s3]"
 
 FROM python:3.11-slim
 # A new named volume takes its owner from the folder that it covers.

@@ -16,7 +16,13 @@ class StoreError(RuntimeError):
     """The MLflow store or a data source is unreachable, damaged or of a newer format."""
 
 
-_EXTRAS = {"great_expectations": "gx", "pyspark": "spark", "s3fs": "s3", "psycopg": "postgres"}
+_EXTRAS = {
+    "great_expectations": "gx",
+    "pyspark": "spark",
+    "s3fs": "s3",
+    "psycopg": "postgres",
+    "deltalake": "delta",
+}
 
 
 def with_install_command(error: BaseException, text: str | None = None) -> str:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Discriminator, Tag
 
+from drift_monitor.sources.delta.source import DeltaSource
 from drift_monitor.sources.files.source import FileSource
 from drift_monitor.sources.settings import SourceSettings
 from drift_monitor.sources.source import Source
@@ -17,6 +18,7 @@ from drift_monitor.sources.sql.source import SqlSource
 SOURCES: dict[str, type[Source[Any]]] = {
     "files": FileSource,
     "sql": SqlSource,
+    "delta": DeltaSource,
 }
 #: The name that pydantic puts in an error's path for each kind.
 SOURCE_TAGS = {key: f"<{key}>" for key in SOURCES}

@@ -14,9 +14,12 @@ from drift_monitor.errors import InputError
 from drift_monitor.plumbing.redaction import redact
 from drift_monitor.tables.files import detection, locations
 from drift_monitor.tables.files.hive import partitions
+from drift_monitor.tables.files.lakes import DELTA_LOG, check_listing
 from drift_monitor.tables.files.locations import Blob
 from drift_monitor.tables.files.table import FileTable
 from drift_monitor.tables.formats.columnar import ArrowFileTable, ParquetTable
+from drift_monitor.tables.formats.delta.log import DeltaLog
+from drift_monitor.tables.formats.delta.rows import DeltaRows
 from drift_monitor.tables.formats.folders import FolderTable
 from drift_monitor.tables.formats.frames import ColumnTable, MatrixTable, PandasTable
 from drift_monitor.tables.formats.streams import RecordBatchTable, Replay, Spool
@@ -55,7 +58,7 @@ def open_table(
 
     `data` is a pandas or Polars frame, an Arrow table, batch, stream or dataset, an iterable of
     batches or a function that returns one, a NumPy array, a dict of columns, a path or URL of a
-    file or folder, "-" for standard input, or a file object.
+    file, a folder or a Delta table, "-" for standard input, or a file object.
 
     `encoding`, `delimiter`, `decimal`, `thousands` and `day_first` say how text is written, and
     `format` what a file is, such as "csv.gz", if its name does not. `columns` names those of an
@@ -89,6 +92,8 @@ def open_table(
         found = locations.from_location(location, name, storage_options or {})
         if isinstance(found, Blob):
             table = _from_file(found, options, format, redact(location))
+        elif any(path.startswith(f"{DELTA_LOG}/") for path in found):
+            table = DeltaRows(DeltaLog(location, storage_options or {}, name), options)
         else:
             table = _from_folder(name, found, options, format)
         table.location = locations.absolute(location)
@@ -170,11 +175,7 @@ def _from_folder(
     name: str, files: dict[str, Blob], options: ReadOptions, format: str | None
 ) -> Table:
     """Read the tables in a folder as one. A subfolder named key=value adds that column."""
-    if any(path.startswith(("_delta_log/", ".hoodie/", "metadata/snap-")) for path in files):
-        raise InputError(
-            f"{name} is a Delta, Hudi or Iceberg table, whose folder also holds deleted rows. "
-            "Read it with its own library, and pass the frame or Arrow table."
-        )
+    check_listing(name, files)
     parts = {}
     for path in sorted(files):
         *_, file = steps = path.split("/")

@@ -168,7 +168,7 @@ def example_variables(monkeypatch):
 
 
 @pytest.mark.usefixtures("example_variables")
-@pytest.mark.parametrize("name", ["files", "s3", "sql"])
+@pytest.mark.parametrize("name", ["delta", "files", "s3", "sql"])
 def test_the_examples_load(name):
     assert load_config(ROOT / "configs" / f"{name}.yaml").monitors[0].name == "prices"
 

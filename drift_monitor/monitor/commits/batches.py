@@ -11,6 +11,7 @@ from drift_monitor.analysis.scan.segments import Segments
 from drift_monitor.analysis.scan.summary import Summary
 from drift_monitor.errors import InputError
 from drift_monitor.monitor.files.by_hand import GivenFile, GivenFolder, whole_files
+from drift_monitor.monitor.files.delta import GivenDelta
 from drift_monitor.monitor.queries import assess_totals, ingest_result
 from drift_monitor.monitor.transaction import Change, Transaction
 from drift_monitor.plumbing.redaction import scrub
@@ -58,7 +59,7 @@ class Batch(Change[IngestResult]):
         self._table: Table | None = None
         self._sums: Summary | Segments | None = None
         self._summed_for: object = None
-        self._file: GivenFile | GivenFolder | None = None
+        self._file: GivenFile | GivenFolder | GivenDelta | None = None
         #: The batches that hold the start of a file, or of a folder's files, that has grown.
         self._follows: list[Commit] = []
         if isinstance(data, Summary | Segments):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 
 from drift_monitor.errors import InputError
+from drift_monitor.monitor.files.delta import GivenDelta
 from drift_monitor.monitor.files.growing import (
     HEAD_BYTES,
     GrowingFile,
@@ -13,24 +14,27 @@ from drift_monitor.monitor.files.growing import (
     is_plain_text,
 )
 from drift_monitor.monitor.files.positions import NO_EXTENT, FilePosition, position_name
+from drift_monitor.monitor.files.standing import standing
 from drift_monitor.monitor.files.unread import Unread
 from drift_monitor.storage.ledger.commits import digest
 from drift_monitor.storage.ledger.draft import Draft
-from drift_monitor.storage.ledger.positions import moves
 from drift_monitor.storage.ledger.state import State
 from drift_monitor.storage.records import BatchRecord, Commit, LabelsRecord
 from drift_monitor.tables import Table
 from drift_monitor.tables.files.locations import absolute, changed
+from drift_monitor.tables.formats.delta.rows import DeltaRows
 from drift_monitor.tables.formats.folders import FolderTable
 from drift_monitor.tables.formats.text.table import TextTable
 
 
 def whole_files(
     table: Table, fingerprint: str | None = None, *, labels: bool
-) -> GivenFile | GivenFolder | None:
+) -> GivenFile | GivenFolder | GivenDelta | None:
     """Return the file or the folder that a table is all of, if it is."""
     if table.location is None or table.options.byte_range:
         return None
+    if isinstance(table, DeltaRows):
+        return GivenDelta(table, fingerprint, labels=labels)
     if isinstance(table, FolderTable):
         return GivenFolder(table, fingerprint, labels=labels)
     return GivenFile(table, fingerprint, labels=labels)
@@ -56,14 +60,8 @@ class GivenFile:
 
     def _standing(self, state: State) -> tuple[FilePosition, Commit | None]:
         """Return the position after the last commit of rows that is not retracted, and that."""
-        stored = None
-        for commit, value in moves(state, self._name):
-            stored = value if stored is None else stored
-            if isinstance(commit.record, BatchRecord | LabelsRecord):
-                if not state.is_retracted(commit):
-                    return FilePosition.decode(stored), commit
-                stored = None
-        return FilePosition(), None
+        stored, last = standing(state, self._name)
+        return FilePosition.decode(stored if last else None), last
 
     def _unread(self, state: State) -> tuple[Unread, Commit | None]:
         position, last = self._standing(state)

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple, Protocol
 
 from drift_monitor.errors import InputError, with_install_command
+from drift_monitor.tables.files.lakes import LakeGuard
 
 #: Hidden files, Spark's and Hadoop's markers and work folders, and partial downloads and uploads.
 _IGNORED = re.compile(
@@ -24,7 +25,6 @@ _IGNORED = re.compile(
     r"|\.(?:part|swp|crc|lock)$",
     re.IGNORECASE,
 )
-_TABLE_LOG = re.compile(r"/(?:_delta_log|\.hoodie)(?![^/])")
 _MODIFIED_KEYS = ("LastModified", "mtime", "updated", "last_modified", "created")
 
 
@@ -80,11 +80,6 @@ def _fixed_part(pattern: str) -> str:
 def _wanted(path: str, pattern: str) -> bool:
     # A file or folder that is named in full is wanted, whatever its name.
     start = len(_fixed_part(f"{pattern}/"))
-    if log := _TABLE_LOG.search(path, start):
-        raise InputError(
-            f"{path[: log.start()]} is a Delta or Hudi table, whose compaction writes old rows to "
-            "new files, so they would count twice. Read it through a 'sql' source."
-        )
     return not _IGNORED.search(path, start)
 
 
@@ -112,6 +107,7 @@ class _Local:
 
     def __init__(self, pattern: str) -> None:
         self._pattern = pattern.replace(os.sep, "/").rstrip("/")
+        self._lakes = LakeGuard()
         # A file may be yet to come, but a missing folder is a mistake or a lost mount.
         whole = _fixed_part(f"{self._pattern}/")
         is_file = Path(self._pattern).suffix or Path(whole).is_file()
@@ -163,6 +159,7 @@ class _Local:
                 self._walk(f"{path}/", "*", known, found, visited)
 
     def wanted(self, path: str) -> bool:
+        self._lakes.check(os.path.dirname(path))  # noqa: PTH120
         return _wanted(path.replace(os.sep, "/"), self._pattern)
 
     def look(self, path: str) -> FileInfo:
@@ -186,6 +183,7 @@ class _Remote:
             cause = with_install_command(error)
             raise InputError(f"Cannot open {url.partition('://')[0]}:// URLs: {cause}") from None
         self._pattern = self._pattern.rstrip("/")
+        self._lakes = LakeGuard(self._fs)
         self._prefix = url[: max(url.rfind(self._pattern), 0)]
 
     def files(self, known: Container[int] = ()) -> dict[str, Stamp]:
@@ -204,6 +202,7 @@ class _Remote:
         return dict(file for file in files if hash(file) not in known)
 
     def wanted(self, path: str) -> bool:
+        self._lakes.check(path.rpartition("/")[0])
         return _wanted(path, self._pattern)
 
     def _reach(self) -> None:

@@ -18,6 +18,7 @@ import xxhash
 
 from drift_monitor.errors import InputError, StoreError, with_install_command
 from drift_monitor.plumbing.redaction import URL, reason, redact
+from drift_monitor.tables.files.lakes import LakeGuard
 from drift_monitor.tables.limits import SPOOL_MEMORY
 
 DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
@@ -31,7 +32,7 @@ DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
 """What opens the content of a compressed file, by its extension."""
 
 # Parquet is read by jumping between columns, and each jump fetches this much anew.
-_READ_AHEAD = 1 << 19
+READ_AHEAD = 1 << 19
 # Streams are copied and hashed in pieces that are large beside the cost of a call.
 _PIECE_BYTES = 1 << 20
 _DAMAGE = (pa.ArrowInvalid, OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile)
@@ -58,7 +59,7 @@ class Blob:
     @contextlib.contextmanager
     def stored(self) -> Iterator[Any]:
         """Open the bytes as they are stored. Failures to read them become the product's errors."""
-        with _explained(self.name, self.location):
+        with explained(self.name, self.location):
             stream = self.opener()
         try:
             with stream:
@@ -73,7 +74,7 @@ class Blob:
                 raise InputError(f"{self.name} is damaged or incomplete: {cause}") from None
             if self.location is None and not isinstance(error, OSError):
                 raise
-            with _explained(self.name, self.location):
+            with explained(self.name, self.location):
                 raise
 
     @contextlib.contextmanager
@@ -91,7 +92,7 @@ class Blob:
 
 
 @contextlib.contextmanager
-def _explained(name: str, location: str | None) -> Iterator[None]:
+def explained(name: str, location: str | None) -> Iterator[None]:
     """Turn a failure to reach a file into an error that holds no credentials."""
     try:
         yield
@@ -197,8 +198,9 @@ def from_location(
     """Return a file's blob, or for a folder those of the files in it, by relative path."""
     if not URL.match(location):
         path = Path(location).expanduser()
-        with _explained(name, None):
+        with explained(name, None):
             if path.is_dir():
+                LakeGuard().check(str(path.resolve().parent))
                 inside = [file.relative_to(path) for file in path.rglob("*") if file.is_file()]
                 return {p.as_posix(): _local(path / p, str(Path(name, p))) for p in inside}
             if path.is_file():
@@ -211,9 +213,9 @@ def from_location(
     private = f"{location}#{storage_options}"
 
     def remote(path: str, name: str) -> Blob:
-        return Blob(name, lambda: system.open(path, "rb", block_size=_READ_AHEAD), private)
+        return Blob(name, lambda: system.open(path, "rb", block_size=READ_AHEAD), private)
 
-    with _explained(name, private):
+    with explained(name, private):
         system, root = fsspec.core.url_to_fs(location, **storage_options)
         system.invalidate_cache()
         if location.lower().startswith("http"):
@@ -222,6 +224,7 @@ def from_location(
                 return from_stream(response, name)
         if not system.isdir(root):
             return remote(root, name)
+        LakeGuard(system).check(root.rstrip("/").rpartition("/")[0])
         below = {path[len(root) :].lstrip("/"): path for path in system.find(root)}
     return {part: remote(path, f"{name.rstrip('/')}/{part}") for part, path in below.items()}
 

@@ -1,0 +1,1 @@
+"""Delta Lake tables: their log, their rows, and the rows that their commits bring."""

@@ -1,0 +1,90 @@
+"""Tells the rows of some files apart: by those of other files, or by the bounds in the log."""
+
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from drift_monitor.tables.formats.delta.log import DataFile, DeltaLog, parse_value
+from drift_monitor.tables.formats.delta.rows import Part, read_part
+
+Hashes = NDArray[np.uint64]
+Mask = NDArray[np.bool_]
+# Odd, so that multiplying by it loses nothing of the columns so far.
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+# The log cuts the bounds of times to this.
+_TIME_PRECISION = timedelta(milliseconds=1)
+
+
+def row_hashes(log: DeltaLog, file: DataFile, fields: Sequence[pa.Field]) -> Hashes:
+    """Return a hash of these columns for each row. They are compared, and never stored."""
+    from pandas.util import hash_array
+
+    found = [np.empty(0, np.uint64)]
+    for batch in read_part(log, Part(file), fields):
+        hashes = np.zeros(len(batch), np.uint64)
+        for field, column in zip(fields, batch.columns, strict=True):
+            values = column.drop_null()
+            if pa.types.is_nested(field.type) or pa.types.is_binary(field.type):
+                values = pa.array(map(repr, values.to_pylist()), pa.string())
+            elif pa.types.is_timestamp(values.type) and pa.types.is_timestamp(field.type):
+                values = values.cast(field.type, safe=False)
+            valid = column.is_valid().to_numpy(zero_copy_only=False)
+            # Zero hashes to zero, which must differ from a null.
+            hashes[valid] += hash_array(values.to_numpy(zero_copy_only=False)) + np.uint64(1)
+            hashes = hash_array(hashes * _MIXER)
+        found.append(hashes)
+    return np.concatenate(found)
+
+
+def surplus(after: Hashes, before: Hashes) -> Mask:
+    """Mark the rows of `after` that are left when each row of `before` has taken one equal row.
+
+    >>> surplus(np.array([7, 5, 7, 7]), np.array([7, 7, 9])).tolist()
+    [False, True, False, True]
+    """
+    order, before = np.argsort(after, kind="stable"), np.sort(before)
+    ranked = after[order]
+    earlier_equals = np.arange(len(ranked)) - np.searchsorted(ranked, ranked)
+    taken = np.searchsorted(before, ranked, "right") - np.searchsorted(before, ranked)
+    left = np.empty(len(after), bool)
+    left[order] = earlier_equals >= taken
+    return left
+
+
+def within_bounds(log: DeltaLog, file: DataFile, others: Sequence[DataFile]) -> Mask:
+    """Mark the rows of `file` that lie within the logged bounds of one of the `others`."""
+    # Text is cut short in the log, and other numbers are rounded.
+    exact = pa.types.is_integer, pa.types.is_float64, pa.types.is_date, pa.types.is_timestamp
+    fields = [field for field in log.schema if any(test(field.type) for test in exact)]
+    found = [np.empty(0, bool)]
+    for batch in read_part(log, Part(file), fields or [log.schema.field(0)]):
+        inside_any = np.zeros(len(batch), bool)
+        for other in others:
+            inside = np.ones(len(batch), bool)
+            for outside in _outside(batch, fields, other):
+                inside &= ~outside.fill_null(False).to_numpy(zero_copy_only=False)
+            inside_any |= inside
+        found.append(inside_any)
+    return np.concatenate(found)
+
+
+def _outside(
+    batch: pa.RecordBatch, fields: Sequence[pa.Field], file: DataFile
+) -> Iterator[pa.Array]:
+    for field in fields:
+        column = batch[field.name].cast(field.type, safe=False)
+        if (file.stats.get("nullCount") or {}).get(field.name) == 0:
+            yield column.is_null()
+        for side, beyond, sign in (("minValues", pc.less, -1), ("maxValues", pc.greater, 1)):
+            bound = parse_value((file.stats.get(side) or {}).get(field.name), field.type)
+            if bound is not None:
+                limit = pa.scalar(bound, field.type)
+                if pa.types.is_timestamp(field.type):
+                    limit = pc.add(limit, pa.scalar(sign * _TIME_PRECISION))
+                # The log has no bound for an infinity.
+                out = beyond(column, limit)
+                yield pc.and_(out, pc.is_finite(column)) if field.type == pa.float64() else out

@@ -8,6 +8,7 @@ import sys
 
 NAMES = [
     "speed",
+    "delta",
     "commands",
     "plugins",
     "accuracy",

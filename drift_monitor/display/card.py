@@ -26,6 +26,8 @@ class Card:
     names: list[str] = field(default_factory=list)
     #: Whether a figure on the card is past the alert line, so that an "OK" must not be green.
     muted: bool = False
+    #: The sentences that a line in a list of many cards leaves out.
+    background: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "title", printable(self.title, _TITLE_LENGTH))

@@ -56,7 +56,8 @@ def one_line(card: Card) -> Text:
     """Sum a card up for a list of many, or a log."""
     status = badge(card.status, muted=card.muted)
     status.align("left", _BADGE_WIDTH)
-    said = " ".join(split_first_sentence(sentence, card.names)[0] for sentence in card.sentences)
+    sentences = (sentence for sentence in card.sentences if sentence not in card.background)
+    said = " ".join(split_first_sentence(sentence, card.names)[0] for sentence in sentences)
     warning = [] if card.reliable else [Text("Unreliable estimate.", style="bold yellow")]
     return Text("  ").join([status, Text(card.title, style="bold"), *warning, Text(said)])
 

@@ -13,12 +13,13 @@ from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.errors import InputError, StoreError
 from drift_monitor.monitor import publishing, queries
 from drift_monitor.monitor.commits.baselines import SetBaseline, SwitchToAlias
-from drift_monitor.monitor.commits.batches import Batch, find_batch
+from drift_monitor.monitor.commits.batches import Batch
 from drift_monitor.monitor.commits.labels import Labels
 from drift_monitor.monitor.commits.retractions import RetractBatch, RetractLabels
 from drift_monitor.monitor.delivery.outbox import Outbox
 from drift_monitor.monitor.delivery.targets import check_urls
 from drift_monitor.monitor.models import Models
+from drift_monitor.monitor.names import find_batch
 from drift_monitor.monitor.settings import (
     Timestamp,
     check_duration,

@@ -13,6 +13,7 @@ from drift_monitor.monitor.commits.batches import Batch
 from drift_monitor.monitor.commits.events import Observe, ReportProblem
 from drift_monitor.monitor.commits.labels import Labels
 from drift_monitor.monitor.commits.retractions import RetractBatch
+from drift_monitor.monitor.names import find_batch
 from drift_monitor.monitor.settings import Timestamp, check_duration, to_id, to_seconds
 from drift_monitor.monitor.transaction import Nothing, Progress
 from drift_monitor.monitor.writer import NO_PROGRESS
@@ -21,6 +22,7 @@ from drift_monitor.policy.events import InputSkipped, SilenceChecked, SourceChec
 from drift_monitor.report.results import IngestResult, LabelResult, Verdict
 from drift_monitor.storage.ledger.index import ABSENT, key
 from drift_monitor.storage.ledger.positions import Position, read_position
+from drift_monitor.storage.records import BatchRecord
 
 
 class Intake:
@@ -79,6 +81,11 @@ class Intake:
 
     def retract(self, batch_id: str, progress: Progress) -> None:
         self._writer.commit(RetractBatch(batch_id), progress)
+
+    def meant(self, typed: str) -> str:
+        """Return the id of the batch that a person means. If several may be meant, list them."""
+        commit = self._replica.read(partial(find_batch, batch_id=typed, typed=True))
+        return commit.of(BatchRecord).name
 
     def mark(self, progress: Progress) -> None:
         """Commit progress that brought no rows."""

@@ -20,7 +20,7 @@ def history_table(entries: Sequence[Mapping[str, Any]]) -> Section:
         if entry["kind"] == "labels":
             errors = [entry["foreseen_ratio"], entry["error_ratio"]]
         figures = ("" if ratio is None else times(ratio) for ratio in errors)
-        what = entry["labels_id"] or entry["batch_id"] or entry["message"] or ""
+        what = entry["labels_id"] or entry["batch_id"] or " ".join((entry["message"] or "").split())
         found = own_word(own) if own not in (None, "ok") else ""
         return [minute(entry["timestamp"]), kind, monitor, found, *figures, what]
 

@@ -88,14 +88,19 @@ class Verdict:
         ``highest`` is the largest error on that card, as a multiple of the training MSE.
         """
         own, *more = card.sentences
+        monitor = f"Monitor: {printable(self.headline, MAX_LINE)}"
         sentences = [
             *[_DUPLICATE] * duplicate,
-            f"Monitor: {printable(self.headline, MAX_LINE)}",
+            monitor,
             own_sentence(subject, card.status, own),
             *more,
         ]
         muted = card.status != "ok" or highest >= self.alert_line
-        return replace(card, status=self.status, sentences=sentences, muted=muted)
+        # In a list, the monitor's sentence is needed only where the rows do not explain its status.
+        background = [monitor] * (card.status == self.status)
+        return replace(
+            card, status=self.status, sentences=sentences, muted=muted, background=background
+        )
 
 
 @dataclass(frozen=True, repr=False)

@@ -76,6 +76,11 @@ class Bookmark:
         self._feed.intake.mark(progress)
         self._written = progress.positions[0]
 
+    def along(self, to: Encodable) -> Position:
+        """Return this position for another bookmark's next commit to move as well."""
+        self._written = self.position.moved_to(to.encode())
+        return self._written
+
     def retract(self, batch_id: str) -> None:
         """Retract a batch. Renewing the position stops a slower worker from retracting it anew."""
         position = self.position

@@ -62,6 +62,12 @@ def _one_only(option: str, value: str | None, sources: list[str]) -> None:
         raise dm.InputError(f"{option} names one file's rows, but {len(sources)} files were given.")
 
 
+def _meant(monitor: "dm.Monitor", typed: str) -> str:
+    from drift_monitor.monitor import Intake
+
+    return Intake(monitor).meant(typed)
+
+
 def _time(timestamp: str | None) -> float | None:
     """Read the option once, so that a wrong one is not blamed on every file."""
     from drift_monitor.monitor.settings import to_seconds
@@ -73,10 +79,13 @@ def ingest(
     *,
     batches: BatchArguments,
     batch_id: Annotated[
-        str | None, Option(metavar="ID", help="The batch's name. Default: its path and content.")
+        str | None, Option(metavar="ID", help="The batch's name. Default: its file's name.")
     ] = None,
     timestamp: Annotated[
-        str | None, Option(metavar="ISO", help="When the rows were served. Default: now.")
+        str | None,
+        Option(
+            metavar="ISO", help="When the rows were served. Default: a partition's date, or now."
+        ),
     ] = None,
     window: Annotated[
         int | None, Option(metavar="N", min=1, help="How many batches make the window.")
@@ -138,7 +147,8 @@ def labels(
 
     def record(source: str) -> None:
         with opened(source, table_options, "Reading") as table:
-            result = monitor.add_labels(table, batch_id, labels_id=labels_id, timestamp=when)
+            batch = batch_id and _meant(monitor, batch_id)
+            result = monitor.add_labels(table, batch, labels_id=labels_id, timestamp=when)
         output.result(result, brief=len(files) > 1)
 
     _record_all(monitor, files, record, output)
@@ -156,6 +166,7 @@ def retract(
     """Take back a batch that was ingested by mistake."""
     monitor, output = monitor_options.open(), Output(as_json)
     with _recording(monitor):
+        identifier = identifier if of_labels else _meant(monitor, identifier)
         state = (monitor.retract_labels if of_labels else monitor.retract)(identifier)
     output.note(f"Retracted {identifier}\n")
     output.result(state)
@@ -183,7 +194,8 @@ def explain(
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Show why an earlier batch got its verdict."""
-    Output(as_json).result(dm.Monitor(name, tracking_uri).batch(batch_id))
+    monitor = dm.Monitor(name, tracking_uri)
+    Output(as_json).result(monitor.batch(_meant(monitor, batch_id)))
 
 
 def history(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import posixpath
 from typing import Any
 
 from drift_monitor.analysis.assessment import LEVELS, Assessment
@@ -12,6 +11,8 @@ from drift_monitor.analysis.scan.summary import Summary
 from drift_monitor.errors import InputError
 from drift_monitor.monitor.files.by_hand import GivenFile, GivenFolder, whole_files
 from drift_monitor.monitor.files.delta import GivenDelta
+from drift_monitor.monitor.files.standing import note_repeat
+from drift_monitor.monitor.names import full_id, new_name, with_id
 from drift_monitor.monitor.queries import assess_totals, ingest_result
 from drift_monitor.monitor.transaction import Change, Transaction
 from drift_monitor.plumbing.redaction import scrub
@@ -20,7 +21,6 @@ from drift_monitor.policy.judging import as_repeat, judge_batch
 from drift_monitor.policy.series import Moment
 from drift_monitor.report.results import IngestResult
 from drift_monitor.storage.dashboard import batch_metrics, count_metrics
-from drift_monitor.storage.ledger.commits import digest
 from drift_monitor.storage.ledger.index import key
 from drift_monitor.storage.ledger.state import State
 from drift_monitor.storage.ledger.totals import merge
@@ -55,6 +55,7 @@ class Batch(Change[IngestResult]):
         arrived: float | None = None,
     ) -> None:
         self._timestamp, self._arrived = timestamp, arrived
+        self._positioned = positioned
         self._named = batch_id is not None
         self._table: Table | None = None
         self._sums: Summary | Segments | None = None
@@ -73,13 +74,14 @@ class Batch(Change[IngestResult]):
             self._content = fingerprint or table.fingerprint()
             origin = origin or table.location
         self._origin = origin and scrub(origin, origin)
-        label = posixpath.basename(self._origin or "")[-100:] or "table"
-        self._id = batch_id or f"{label}@{digest(repr((origin, self._content)).encode())[:16]}"
+        self._id = batch_id or full_id(origin, self._origin, self._content)
 
     def decide(self, transaction: Transaction) -> IngestResult:
         """Fill in the batch's commit, unless the ledger has the batch already."""
         state, facts, baseline = transaction.state, transaction.facts, transaction.baseline
         if earlier := self._earlier(state):
+            if self._positioned:
+                note_repeat(transaction, earlier)
             return _duplicate(transaction, baseline, earlier)
         sums = self._summarize(transaction, baseline)
         summary = _total(sums)
@@ -88,10 +90,9 @@ class Batch(Change[IngestResult]):
 
         time, limits = self._time(transaction), facts.thresholds
         earlier_rows = (commit.summary for commit in state.totals.newest_first())
-        judged = judge_batch(
-            baseline, sums, limits, batch_id=self._id, time=time, earlier=earlier_rows
-        )
-        keys = [key("batch_id", self._id), likeness(judged.assessment, baseline)]
+        name, keys = self._name(state)
+        judged = judge_batch(baseline, sums, limits, batch_id=name, time=time, earlier=earlier_rows)
+        keys[:0] = [key("batch_id", name), likeness(judged.assessment, baseline)]
         if (twin := state.find(key("content", self._content))) is None:
             keys.append(key("content", self._content))
         elif summary.rows:
@@ -124,16 +125,23 @@ class Batch(Change[IngestResult]):
         transaction.observe(judged.event(transaction.seq, transaction.now))
         return ingest_result(record, window, total, transaction.monitor, duplicate=False)
 
+    def _name(self, state: State) -> tuple[str, list[int]]:
+        if self._named:
+            return self._id, []
+        return new_name(state, self._id, self._origin, self._content)
+
     def _time(self, transaction: Transaction) -> float:
         """Rows without a time of their own are the latest, whatever their file's time says."""
         if self._timestamp is not None:
             return self._timestamp
+        if self._file is not None and self._file.time is not None:
+            return self._file.time
         now = transaction.now
         return min(max(self._arrived or now, transaction.health.plausible), now)
 
     def _earlier(self, state: State) -> Commit | None:
         """Return the commit that has counted these rows, if any has."""
-        earlier = state.find(key("batch_id", self._id))
+        earlier = with_id(state, self._id)
         if earlier is None:
             return None if self._named or self._file is None else self._file.counted_in(state)
         if earlier.of(BatchRecord).content == self._content or self._replays(earlier):
@@ -185,14 +193,3 @@ def _duplicate(transaction: Transaction, baseline: Baseline, earlier: Commit) ->
     sums, facts = transaction.state.totals, transaction.facts
     judged = assess_totals(baseline, facts, sums.latest(facts.window), sums.total)
     return ingest_result(earlier.of(BatchRecord), *judged, transaction.monitor, duplicate=True)
-
-
-def find_batch(state: State, batch_id: str) -> Commit:
-    """Return the commit of a batch that has not been retracted."""
-    batch = state.find(key("batch_id", batch_id))
-    if batch is None:
-        raise InputError(
-            f"There is no batch {batch_id!r}: it was never ingested, or is already retracted. "
-            "The monitor's history lists the ids."
-        )
-    return batch

@@ -8,8 +8,10 @@ from typing import Any
 from drift_monitor.analysis.baseline import Baseline, LabelReview
 from drift_monitor.analysis.refit.history import RefitHistory
 from drift_monitor.errors import InputError
-from drift_monitor.monitor.commits.batches import find_batch, likeness
+from drift_monitor.monitor.commits.batches import likeness
 from drift_monitor.monitor.files.by_hand import whole_files
+from drift_monitor.monitor.files.standing import note_repeat
+from drift_monitor.monitor.names import find_batch
 from drift_monitor.monitor.queries import label_result
 from drift_monitor.monitor.transaction import Change, Transaction
 from drift_monitor.policy.alerts import when
@@ -54,12 +56,15 @@ class Labels(Change[LabelResult]):
         self._file = None if positioned else whole_files(table, labels=True)
         self._content = self._file.fingerprint if self._file else table.fingerprint()
         self._batch_id, self._timestamp, self._arrived = batch_id, timestamp, arrived
+        self._positioned = positioned
         self._id = labels_id or batch_id or f"labels@{self._content[:16]}"
 
     def decide(self, transaction: Transaction) -> LabelResult:
         """Fill in the labels' commit, unless the ledger has them already."""
         state, facts, baseline = transaction.state, transaction.facts, transaction.baseline
         if earlier := self._earlier(state):
+            if self._positioned:
+                note_repeat(transaction, earlier)
             return label_result(earlier.of(LabelsRecord), transaction.monitor, duplicate=True)
         table = self._file.new_rows(state)[0] if self._file else self._table
         batch = self._batch(state, table, baseline)
@@ -93,6 +98,8 @@ class Labels(Change[LabelResult]):
     def _moment(self, transaction: Transaction, batch: Commit | None) -> Moment:
         if batch is not None:
             return Moment(batch.of(BatchRecord).judged.time, batch.seq)
+        if self._timestamp is None and self._file is not None and self._file.time is not None:
+            return Moment(self._file.time, transaction.seq)
         present = transaction.health.present
         time = present.time if present else transaction.now
         # Their rows are taken to be the latest that there were when their file was written.

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 from drift_monitor.analysis.signals import Symptom
 from drift_monitor.errors import InputError
-from drift_monitor.monitor.commits.batches import find_batch
 from drift_monitor.monitor.commits.labels import latest_delivery
+from drift_monitor.monitor.names import find_batch
 from drift_monitor.monitor.transaction import Change, Transaction
 from drift_monitor.policy.events import BatchArrived
 from drift_monitor.policy.judging import REPEATED, pooled
@@ -37,17 +37,17 @@ class RetractBatch(Change[None]):
         state = transaction.state
         commit = find_batch(state, self.batch_id)
         record, seq = commit.of(BatchRecord), commit.seq
-        own = [key("batch_id", self.batch_id), key("content", record.content), record.likeness]
+        own = [key("batch_id", record.name), key("content", record.content), record.likeness]
         transaction.forgotten += [one for one in own if state.index.find(one) == seq]
         since = state.replay.since(seq, transaction.seq)
-        named = (one for one, name in since.labelled.items() if name == self.batch_id and one > seq)
+        named = (one for one, name in since.labelled.items() if name == record.name and one > seq)
         labels = [one for one in map(state.ledger.read, named) if not state.is_retracted(one)]
         current = seq in state.totals
         # Adding up now means that a commit that could not be applied is never written.
         totals = state.totals.without(seq)
         retraction = RetractionRecord(
             retracts=seq,
-            batch_id=self.batch_id,
+            batch_id=record.name,
             labels_id=None,
             points=Points(record.points.step, record.judged.time, {"history/retracted": 1}),
             counted=current or any(one.of(LabelsRecord).current for one in labels),
@@ -55,7 +55,7 @@ class RetractBatch(Change[None]):
             unlearnt=_forget_labels(transaction, labels),
             symptoms=_revised_symptoms(transaction, commit, totals, since.said) if current else {},
         )
-        _commit(transaction, retraction, f"Batch {self.batch_id}")
+        _commit(transaction, retraction, f"Batch {record.name}")
 
 
 @dataclass

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+from collections.abc import Sequence
 
 from drift_monitor.errors import InputError
 from drift_monitor.monitor.files.delta import GivenDelta
@@ -13,7 +14,7 @@ from drift_monitor.monitor.files.growing import (
     GrowingText,
     is_plain_text,
 )
-from drift_monitor.monitor.files.positions import NO_EXTENT, FilePosition, position_name
+from drift_monitor.monitor.files.positions import NO_EXTENT, FilePosition, Undo, position_name
 from drift_monitor.monitor.files.standing import standing
 from drift_monitor.monitor.files.unread import Unread
 from drift_monitor.storage.ledger.commits import digest
@@ -21,6 +22,7 @@ from drift_monitor.storage.ledger.draft import Draft
 from drift_monitor.storage.ledger.state import State
 from drift_monitor.storage.records import BatchRecord, Commit, LabelsRecord
 from drift_monitor.tables import Table
+from drift_monitor.tables.files.jobs import folder_time
 from drift_monitor.tables.files.locations import absolute, changed
 from drift_monitor.tables.formats.delta.rows import DeltaRows
 from drift_monitor.tables.formats.folders import FolderTable
@@ -40,6 +42,11 @@ def whole_files(
     return GivenFile(table, fingerprint, labels=labels)
 
 
+def folder_fingerprint(contents: Sequence[object]) -> str:
+    """Hash the partition values and the fingerprint of each file, whatever the files' names."""
+    return digest(repr(list(contents)).encode())
+
+
 def _growing(table: Table, size: int, fingerprint: str) -> GrowingFile:
     if isinstance(table, TextTable):
         text = GrowingText(table.blob.stored, table.between, size, fingerprint)
@@ -57,6 +64,9 @@ class GivenFile:
         self._name = ("labels:" if labels else "") + position_name(str(table.location))
         self.fingerprint = fingerprint or table.fingerprint()
         self._file = _growing(table, self._size or 0, self.fingerprint)
+        self._labels, self._start = labels, NO_EXTENT
+        #: The time that its partition folders give, as they do for the daemon.
+        self.time = folder_time(posixpath.dirname(str(table.location)))
 
     def _standing(self, state: State) -> tuple[FilePosition, Commit | None]:
         """Return the position after the last commit of rows that is not retracted, and that."""
@@ -81,7 +91,8 @@ class GivenFile:
     def new_rows(self, state: State) -> tuple[Table, list[Commit]]:
         """Return the rows that are still to count, and the commits that they follow."""
         unread, last = self._unread(state)
-        if last is None or unread.start == NO_EXTENT:
+        self._start = NO_EXTENT if last is None else unread.start
+        if last is None or self._start == NO_EXTENT:
             return self._table, []
         if unread.begins_inside_row:
             assert isinstance(last.record, BatchRecord | LabelsRecord)
@@ -91,9 +102,15 @@ class GivenFile:
             )
         return unread.rows(self._file.whole), [last]
 
-    def record(self, draft: Draft) -> None:
-        """Move the file's position to its end, which must not have moved while it was read."""
-        position = FilePosition(self._file.whole)
+    def record(self, draft: Draft, *, alone: bool = True) -> None:
+        """Move the file's position to its end, which must not have moved while it was read.
+
+        If a batch holds this file `alone`, a daemon may take it back when the last line goes on.
+        """
+        file = self._file
+        unended = isinstance(file, GrowingText) and file.size and not file.ends_line(file.size)
+        undo = Undo(self._start) if unended and alone and not self._labels else None
+        position = FilePosition(file.whole, undo=undo)
         if self._table.size != self._size:
             raise changed(self._table.name)
         draft.move(self._name, position.encode())
@@ -108,8 +125,14 @@ class GivenFolder:
             part.location = absolute(posixpath.join(table.location or "", path))
             self._files[path] = file = GivenFile(part, labels=labels)
             contents.append((part.options.constants, file.fingerprint))
-        self.fingerprint = fingerprint or digest(repr(contents).encode())
+        self.fingerprint = fingerprint or folder_fingerprint(contents)
         self._counting = list(self._files)
+
+    @property
+    def time(self) -> float | None:
+        """The latest time that the new files' partitions give, if each gives one."""
+        times = [self._files[path].time for path in self._counting]
+        return None if None in times else max(filter(None, times), default=None)
 
     def counted_in(self, state: State) -> Commit | None:
         """Return the last commit of these files, if they hold no row that is still to count."""
@@ -131,4 +154,4 @@ class GivenFolder:
     def record(self, draft: Draft) -> None:
         """Move the positions of the files that gave rows."""
         for path in self._counting:
-            self._files[path].record(draft)
+            self._files[path].record(draft, alone=False)

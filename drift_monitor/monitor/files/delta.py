@@ -64,6 +64,8 @@ class GivenDelta:
         self.fingerprint = fingerprint or table.fingerprint()
         self._after: dict[int, DeltaRows] = {}
         self._gave_new_rows = False
+        #: A table's rows may lie in any of its partitions, so those give it no time.
+        self.time: float | None = None
 
     def _standing(self, state: State) -> tuple[int | None, Commit | None]:
         """Return the version that is counted, and the last commit of rows."""

@@ -21,7 +21,7 @@ from drift_monitor.tables.files.lakes import LakeGuard
 #: Hidden files, Spark's and Hadoop's markers and work folders, and partial downloads and uploads.
 _IGNORED = re.compile(
     r"/(?:\.|~\$|_(?![^/]*=)|lost\+found)|(?:~|_\$folder\$)$"
-    r"|\.(?:tmp|temp|partial|filepart|crdownload|inprogress|_copying_)(?![^./])"
+    r"|\.(?:tmp|filepart|crdownload|inprogress|_copying_)(?![^./])|\.(?:temp|partial)(?![^/])"
     r"|\.(?:part|swp|crc|lock)$",
     re.IGNORECASE,
 )
@@ -32,6 +32,7 @@ _MODIFIED_KEYS = ("LastModified", "mtime", "updated", "last_modified", "created"
 Stamp = tuple[int, int, object]
 #: `cp -p` and rsync can replace a file and keep its size and mtime, but not its ctime.
 _local_stamp = attrgetter("st_mtime_ns", "st_size", "st_ctime_ns")
+_FOLDER: Stamp = 0, 0, "folder"
 
 
 class FileInfo(NamedTuple):
@@ -154,7 +155,10 @@ class _Local:
         except OSError as error:
             _note_unreadable(folder.rstrip("/"), error, found)
         for path, identity in below:
-            if identity not in visited and self.wanted(path):
+            if not self.wanted(path):  # It is listed in place of its files, to be named.
+                if hash((path, _FOLDER)) not in known:
+                    found[path] = _FOLDER
+            elif identity not in visited:
                 visited.add(identity)
                 self._walk(f"{path}/", "*", known, found, visited)
 

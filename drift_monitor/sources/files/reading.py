@@ -7,15 +7,23 @@ held it is retracted and read again.
 
 from __future__ import annotations
 
+import logging
 import time
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 from drift_monitor.errors import InputError, UnendedRowError
-from drift_monitor.monitor.files.growing import HEAD_BYTES, GrowingRows, GrowingText, is_plain_text
-from drift_monitor.monitor.files.positions import FilePosition, Undo, position_name
+from drift_monitor.monitor.files.growing import (
+    HEAD_BYTES,
+    GrowingFile,
+    GrowingRows,
+    GrowingText,
+    is_plain_text,
+)
+from drift_monitor.monitor.files.positions import Extent, FilePosition, Undo, position_name
 from drift_monitor.monitor.files.unread import Unread
 from drift_monitor.sources.bookmark import Advance, Bookmark
 from drift_monitor.sources.feed import Feed
@@ -26,6 +34,9 @@ from drift_monitor.tables import Table, open_table, timed_batches
 from drift_monitor.tables.files.detection import stated
 from drift_monitor.tables.files.hive import partition_time, partitions
 from drift_monitor.tables.files.locations import absolute
+from drift_monitor.tables.periods import Periods
+
+log = logging.getLogger("drift_monitor")
 
 #: A writer that has left half a line this often does so as a rule: its last line then waits.
 _HABITUAL_TEARS = 2
@@ -41,6 +52,16 @@ class Unfinished(Exception):
     """The file seems to be still being written. A later tick will look again."""
 
 
+@dataclass(frozen=True)
+class Part:
+    """A file of a job, with its unread rows. `done` is the last period that has been counted."""
+
+    reading: FileReading
+    piece: Piece
+    empty: bool
+    done: int | None
+
+
 def open_file(pattern: FilePattern, path: str, settings: FileSettings, **options: Any) -> Table:
     """Open a source's file with its read options, and its partition values as columns."""
     return open_table(
@@ -50,6 +71,14 @@ def open_file(pattern: FilePattern, path: str, settings: FileSettings, **options
         **settings.read.model_dump(exclude_none=True),
         **options,
     )
+
+
+def sort_rows(feed: Feed, table: Table, column: str, periods: Periods) -> None:
+    """Sort a table's rows into periods, unless the feed is told to stop."""
+    for batch, times in timed_batches(table, column, hint=feed.baseline.schema.names):
+        if feed.should_stop():
+            raise Unfinished
+        periods.add(batch, times)
 
 
 class FileReading:
@@ -63,50 +92,96 @@ class FileReading:
         self._location = absolute(pattern.url(path))
         self.bookmark = Bookmark(feed, position_name(self._location))
         # In this order: a look older than the position could find less than has been counted.
-        self._file = file = pattern.look(path)
+        self.file = file = pattern.look(path)
         self._text = GrowingText(
             partial(pattern.open, path), lambda *ends: self._open(byte_range=ends), file.size
         )
         quiet = None if file.modified is None else time.time() - file.modified
         self._young = quiet is not None and quiet < settings.settle.total_seconds()
 
-    def run(self) -> None:
-        """Record the new rows. Raise InputError if the file is bad, and not just unfinished."""
-        head = self._text.read(0, HEAD_BYTES)
-        is_text = is_plain_text(*stated(self._file.path, self._settings.read.format), head)
-        if not head and self._young:
+    @cached_property
+    def _head(self) -> bytes:
+        return self._text.read(0, HEAD_BYTES)
+
+    @cached_property
+    def _is_text(self) -> bool:
+        return is_plain_text(*stated(self.file.path, self._settings.read.format), self._head)
+
+    @contextmanager
+    def _opened(self) -> Iterator[GrowingFile]:
+        """Give the file. An InputError becomes `Unfinished` if its writer may yet mend it."""
+        if not self._head and self._young:
             raise Unfinished
         try:
-            file = self._text if is_text else GrowingRows(self._open(), self._file.size)
-            read = self._read_text if is_text else self._read_rows
-            while read(Unread(file, FilePosition.decode(self.bookmark.position.value))):
-                if self._feed.should_stop():
-                    return
+            yield self._text if self._is_text else GrowingRows(self._open(), self.file.size)
         except InputError as error:
-            if is_text:
-                unended = isinstance(error, UnendedRowError)
-                unfinished = self._rewritten() or (self._young and unended)
+            if self._is_text:
+                cut_short = isinstance(error, UnendedRowError)
             else:
-                unfinished = self._changed() or (self._young and self._lacks_end(head))
-            if unfinished:
+                cut_short = self._lacks_end(self._head)
+            if self.is_outdated() or (self._young and cut_short):
                 raise Unfinished from None
             raise
 
+    def _unread(self, file: GrowingFile) -> Unread:
+        return Unread(file, FilePosition.decode(self.bookmark.position.value))
+
+    def run(self) -> None:
+        """Record the new rows. Raise InputError if the file is bad, and not just unfinished."""
+        with self._opened() as file:
+            read = self._read_text if self._is_text else self._read_rows
+            while read(self._unread(file)):
+                if self._feed.should_stop():
+                    return
+
+    def as_part(self, *, finished: bool) -> Part | None:
+        """Return the unread rows for a batch of several files, or None if only `run` can do.
+
+        Unless the file is known to be `finished`, a last line without an end may have to be taken
+        back, and so needs a batch of its own.
+        """
+        self._young &= not finished
+        with self._opened() as file:
+            unread, text = self._unread(file), self._text
+            position, start, stop = unread.position, unread.start, file.whole
+            if unread.is_empty or unread.begins_inside_row:
+                return None
+            if position.splitting and position.splitting.stop != stop:
+                return None
+            if self._is_text:
+                if self._young and text.falls_short_of(position.counted):
+                    raise Unfinished
+                if text.size and not (finished or text.ends_line(text.size)):
+                    return None
+            table = unread.rows(stop)
+            empty = self._has_no_row(table, start, stop) if self._is_text else not stop.rows
+            end = FilePosition(stop, position.torn)
+            piece = Piece(self._location, table, start, end, [self._seen])
+            return Part(self, piece, empty, position.splitting.done if position.splitting else None)
+
+    def is_outdated(self) -> bool:
+        """Tell whether the file no longer holds the rows that were read from it."""
+        return self._rewritten() if self._is_text else self._changed()
+
+    def _has_no_row(self, table: Table, start: Extent, stop: Extent) -> bool:
+        small = stop.size - self._text.first_byte(start, stop) < _SURELY_ROWS_BYTES
+        return small and not any(map(len, table.batches(hint=self._hint)))
+
     def _changed(self) -> bool:
-        return self._pattern.look(self._file.path).stamp != self._file.stamp
+        return self._pattern.look(self.file.path).stamp != self.file.stamp
 
     def _rewritten(self) -> bool:
         """Tell whether text has changed in another way than by growing."""
         return self._changed() and self._text.rewritten()
 
     def _lacks_end(self, head: bytes) -> bool:
-        size = self._file.size
+        size = self.file.size
         for magic in (b"PAR1", b"ARROW1"):
             if magic.startswith(head[: len(magic)]):
                 short = size < _MIN_COLUMNAR_BYTES
                 return short or self._text.read(size - len(magic), len(magic)) != magic
         # A compressed stream shows that it is cut short only by failing.
-        return not self._file.path.endswith((".parquet", ".csv"))
+        return not self.file.path.endswith((".parquet", ".csv"))
 
     def _read_rows(self, unread: Unread) -> bool:
         """Read a file that is measured in rows. Return True if there is more to do."""
@@ -131,6 +206,13 @@ class FileReading:
             self._retract_piece(position.undo)
             self.bookmark.mark(Advance(FilePosition(position.undo.to, position.torn + 1)))
             return True
+        if unread.begins_inside_row:
+            log.warning(
+                "%s: the last line of %s was half written when it was counted, and stays so. To "
+                "correct it, retract its batch or labels and give the files again by hand.",
+                self._feed.intake.name,
+                self._location,
+            )
         if unread.is_empty:
             # This commit becomes the position's, so the piece's own must be named.
             undo = position.undo and replace(position.undo, first_commit=self._first(position.undo))
@@ -160,8 +242,7 @@ class FileReading:
         text, start = self._text, unread.start
         stop = text.extent(size)
         first, table = text.first_byte(start, stop), unread.rows(stop)
-        small = size - first < _SURELY_ROWS_BYTES
-        empty = small and not any(map(len, table.batches(hint=self._hint)))
+        empty = self._has_no_row(table, start, stop)
         if empty and not first and self._young:
             raise Unfinished
         may_go_on = not self._feed.labels and first < size and not text.ends_line(size)
@@ -195,7 +276,7 @@ class FileReading:
             if has_changed():
                 raise Unfinished
 
-        advance, values = Advance(piece.end, piece.seen), partitions(self._file.path)
+        advance, values = Advance(piece.end, piece.seen), partitions(self.file.path)
         # An empty delivery is news. Spark, though, writes empty part files as a matter of course.
         routine = piece.start.size or values or self._feed.labels or "/part-" in self._location
         if empty and routine:
@@ -210,16 +291,13 @@ class FileReading:
                 # With this a file has the same id here as in `drift-monitor ingest`.
                 fingerprint=piece.end.counted.fingerprint,
                 timestamp=partition_time(values),
-                arrived=self._file.modified,
+                arrived=self.file.modified,
                 confirm=confirm,
             )
 
     def _record_periods(self, piece: Piece, column: str, confirm: Callable[[], None]) -> None:
         with self._settings.periods() as periods:
-            for batch, times in timed_batches(piece.table, column, hint=self._hint):
-                if self._feed.should_stop():
-                    raise Unfinished
-                periods.add(batch, times)
+            sort_rows(self._feed, piece.table, column, periods)
             confirm()
             if not FileSplitter(self._feed, self.bookmark, periods, piece).run():
                 raise Unfinished

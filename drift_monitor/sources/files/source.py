@@ -4,19 +4,30 @@ from __future__ import annotations
 
 import logging
 import re
+from collections import deque
+from collections.abc import Collection
+from contextlib import suppress
+from glob import escape
 from typing import NamedTuple
 
 from drift_monitor.errors import InputError, StoreError
 from drift_monitor.monitor import StalePosition
 from drift_monitor.sources.feed import Feed, SourceError
-from drift_monitor.sources.files.patterns import FilePattern, Stamp, open_pattern
-from drift_monitor.sources.files.reading import FileReading, Unfinished, open_file
+from drift_monitor.sources.files.jobs import Job, JobReading, Jobs
+from drift_monitor.sources.files.patterns import FileInfo, FilePattern, Stamp, open_pattern
+from drift_monitor.sources.files.reading import FileReading, Part, Unfinished, open_file
 from drift_monitor.sources.files.settings import FileSettings
 from drift_monitor.sources.source import Source, check_columns
+from drift_monitor.tables import Table, timed_batches
 from drift_monitor.tables.files.hive import partition_time, partitions
+from drift_monitor.tables.files.jobs import is_part
 from drift_monitor.tables.files.locations import absolute
 
 log = logging.getLogger("drift_monitor")
+
+#: What jobs leave beside their data as a matter of course. That these are ignored is no news.
+_BOOKKEEPING = re.compile(r"/(?:_SUCCESS|_temporary(?:/.*)?|_(?:started|committed)_\d+)$|\.crc$")
+_MOST_NAMED = 20
 
 
 class _MatchedFile(NamedTuple):
@@ -26,7 +37,7 @@ class _MatchedFile(NamedTuple):
 
 
 class FileSource(Source[FileSettings]):
-    """One batch for each new file and for what a file has gained, oldest first.
+    """One batch for each new file or job, and for what a file has gained, oldest first.
 
     A bad file is tried again when it changes, and when the baseline, the read options or the
     caller's `conditions` do, since the fault may have been theirs.
@@ -37,6 +48,7 @@ class FileSource(Source[FileSettings]):
     def __init__(self, settings: FileSettings, conditions: str) -> None:
         super().__init__(settings, f"{settings.reading_key()}:{conditions}")
         self._waiting: set[str] = set()
+        self._ignored: set[str] = set()
         #: For each pattern, a hash of the path and stamp of each file that needs no reading.
         self._settled: dict[str, set[int]] = {}
         self._connection: object = None
@@ -49,16 +61,18 @@ class FileSource(Source[FileSettings]):
     def describe(self, columns: list[str]) -> str:
         """List the files, and check that the newest one has `columns`."""
         matches = map(self._list, self._settings.files)
-        listed = (
+        listed = [
             _MatchedFile(pattern, *file) for pattern, files in matches for file in files.items()
-        )
+        ]
         found = [file for file in listed if file.pattern.wanted(file.path)]
+        ignored = _name_ignored({file.path for file in listed} - {file.path for file in found})
+        note = f"; {ignored}" if ignored else ""
         if not found:
-            return f"no files match {self.place} yet"
+            return f"no files match {self.place} yet{note}"
         pattern, path, _ = max(found, key=_order)
         times = [self._settings.split.column] if self._settings.split else []
         check_columns(open_file(pattern, path, self._settings), columns + times)
-        return f"{len(found):,} file{'s' * (len(found) > 1)}; the newest is {path}"
+        return f"{len(found):,} file{'s' * (len(found) > 1)}; the newest is {path}{note}"
 
     def read(self, feed: Feed) -> None:
         """Record the rows that are new."""
@@ -66,20 +80,97 @@ class FileSource(Source[FileSettings]):
         refused = f":refused:{feed.baseline.geometry_id}:{self._conditions}"
         untried = feed.intake.unseen([key + refused for key in new]) if new else []
         waited, self._waiting = self._waiting, set()
-        for key in sorted((k.removesuffix(refused) for k in untried), key=lambda k: _order(new[k])):
+        keys = sorted((k.removesuffix(refused) for k in untried), key=lambda k: _order(new[k]))
+        for job, files in _deliveries({key: new[key] for key in keys}):
             if feed.should_stop():
                 return
-            pattern, path, _ = new[key]
-            if not self._read_file(feed, pattern, path, key, key + refused):
-                self._waiting.add(path)
+            unfinished = []
+            try:
+                alone = self._read_job(feed, job, files) if job else list(files)
+            except Unfinished:
+                assert job is not None
+                alone, unfinished = [], [job.folder]
+            for key in alone:
+                if feed.should_stop():
+                    return
+                pattern, path, _ = files[key]
+                if not self._read_file(feed, pattern, path, key, key + refused):
+                    unfinished.append(path)
+            self._waiting.update(unfinished)
+            for path in unfinished:
                 if path not in waited and not feed.should_stop():
                     log.info("%s: waiting for the rest of %s.", feed.intake.name, path)
+
+    def _read_job(self, feed: Feed, job: Job, files: dict[str, _MatchedFile]) -> list[str]:
+        """Record a job's good parts together. Return the keys of those to be read one by one."""
+        pattern, settle = next(iter(files.values())).pattern, self._settings.settle.total_seconds()
+        listed = [
+            FileInfo(path, stamp[1], stamp[0] / 1e9, stamp) for _, path, stamp in files.values()
+        ]
+        if job.holds_back(listed, settle, cut_short=False):
+            raise Unfinished
+        if len(listed) == 1 and not is_part(listed[0].path):
+            return list(files)
+        left = dict(files)
+        try:
+            # The second round leaves out the parts that made the first one fail.
+            for vetting in (False, True):
+                parts, cut_short = self._parts(feed, job, left, vetting=vetting)
+                if job.holds_back(listed, settle, cut_short=cut_short):
+                    raise Unfinished
+                with suppress(InputError, OSError):
+                    for keys in _resuming_together(parts):
+                        chosen = [parts[key] for key in keys]
+                        others = self._others(pattern, job, {files[key].path for key in keys})
+                        JobReading(feed, self._settings, pattern, job, chosen, others).run()
+                        left = {key: file for key, file in left.items() if key not in keys}
+                    break
+        except StalePosition:
+            return []  # Another worker has it.
+        return list(left)
+
+    def _parts(
+        self, feed: Feed, job: Job, files: dict[str, _MatchedFile], *, vetting: bool
+    ) -> tuple[dict[str, Part], bool]:
+        """Return the files that can share a batch, and whether any other is still being written."""
+        parts, cut_short = {}, False
+        for key, (pattern, path, _) in files.items():
+            if feed.should_stop():
+                raise Unfinished
+            try:
+                reading = FileReading(feed, self._settings, pattern, path, key)
+                if part := reading.as_part(finished=job.vouches_for(reading.file)):
+                    if vetting and not part.empty:
+                        self._vet(feed, part.piece.table)
+                    parts[key] = part
+            except Unfinished:
+                cut_short = True
+            except (StoreError, ConnectionError, TimeoutError):
+                raise
+            except Exception:  # Read by itself, the file is reported with its cause.
+                log.debug("%s cannot be read with its job.", absolute(pattern.url(path)))
+        return parts, cut_short
+
+    def _vet(self, feed: Feed, table: Table) -> None:
+        """Raise InputError if the monitor would refuse these rows."""
+        if feed.labels:
+            feed.baseline.review_labels(table)
+        else:
+            feed.baseline.summarize(table)
+            check_columns(table, [*filter(None, feed.intake.segmenting[:1])])
+        if split := self._settings.split:
+            deque(timed_batches(table, split.column, hint=feed.baseline.schema.names), maxlen=0)
+
+    def _others(self, pattern: FilePattern, job: Job, paths: set[str]) -> list[str]:
+        """Return the files in a job's folder besides `paths`."""
+        folder, files = self._list(pattern.url(escape(job.folder)))
+        return sorted(path for path in files if path not in paths and folder.wanted(path))
 
     def _unseen(self, feed: Feed) -> dict[str, _MatchedFile]:
         """Return the files that the ledger has not seen as they are now, by their keys."""
         if (connection := feed.intake.connection) is not self._connection:
             self._connection, self._settled = connection, {}
-        new, prefix = {}, feed.key("listed:")
+        new, ignored, prefix = {}, set(), feed.key("listed:")
         for glob in self._settings.files:
             pattern, files = self._list(glob)
             if not files and glob not in self._settled:
@@ -90,7 +181,12 @@ class FileSource(Source[FileSettings]):
             for key in feed.intake.unseen(list(paths)):
                 if pattern.wanted(path := paths[key]):
                     new[key] = _MatchedFile(pattern, path, files.pop(path))
+                else:
+                    ignored.add(path)
             self._settled.setdefault(glob, set()).update(map(hash, files.items()))
+        if named := _name_ignored(ignored - self._ignored):
+            log.info("%s: %s.", feed.intake.name, feed.redact(named))
+        self._ignored |= ignored
         return new
 
     def _read_file(
@@ -131,6 +227,38 @@ class FileSource(Source[FileSettings]):
         except Exception as error:  # Each of fsspec's back ends has errors of its own.
             cause = str(error) or type(error).__name__
             raise SourceError(f"Cannot list the files: {cause}") from None
+
+
+def _name_ignored(paths: Collection[str]) -> str:
+    names = sorted(path for path in paths if not _BOOKKEEPING.search(path))
+    if len(names) > _MOST_NAMED:
+        names[_MOST_NAMED:] = [f"and {len(names) - _MOST_NAMED:,} more"]
+    return f"ignored as hidden or temporary: {', '.join(names)}" if names else ""
+
+
+def _deliveries(files: dict[str, _MatchedFile]) -> list[tuple[Job | None, dict[str, _MatchedFile]]]:
+    """Put each job's files together, where its first one stands. Any other file is by itself."""
+    jobs = {pattern: Jobs(pattern) for pattern in {file.pattern for file in files.values()}}
+    groups: dict[object, tuple[Job | None, dict[str, _MatchedFile]]] = {}
+    locations = set()
+    for key, file in files.items():
+        job = jobs[file.pattern].of(file.path)
+        # A link and its target are one file, which a batch must not hold twice.
+        location = job and absolute(file.pattern.url(file.path))
+        if job is None or location in locations:
+            groups[key] = None, {key: file}
+        else:
+            locations.add(location)
+            groups.setdefault((job, file.pattern.url(job.folder)), (job, {}))[1][key] = file
+    return list(groups.values())
+
+
+def _resuming_together(parts: dict[str, Part]) -> list[list[str]]:
+    """Group the parts by the period at which a split of them was interrupted, if any was."""
+    groups: dict[int | None, list[str]] = {}
+    for key, part in parts.items():
+        groups.setdefault(part.done, []).append(key)
+    return list(groups.values())
 
 
 def _order(file: _MatchedFile) -> tuple[float, list[str | int]]:

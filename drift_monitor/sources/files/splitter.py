@@ -25,6 +25,12 @@ class Piece:
     seen: Sequence[str]
 
 
+def period_rows(table: Table, periods: Periods, start: int) -> Table:
+    """Return the rows of a table that were sorted into one period."""
+    name = f"{table.name} ({periods.label(start)})"
+    return SubsetTable(name, table, partial(periods.batches, start))
+
+
 class FileSplitter(Splitter):
     """A piece never changes, so a period that a run has had holds nothing new."""
 
@@ -37,9 +43,7 @@ class FileSplitter(Splitter):
         self._known_first_commit = resumed.first_commit if resumed else None
 
     def _rows(self, start: int, *, again: bool) -> Table | None:
-        table, periods = self._piece.table, self._periods
-        name = f"{table.name} ({periods.label(start)})"
-        return None if again else SubsetTable(name, table, partial(periods.batches, start))
+        return None if again else period_rows(self._piece.table, self._periods, start)
 
     def _origin(self, label: str) -> str:
         start = self._piece.start

@@ -48,9 +48,11 @@ def test_the_id_with_its_whole_hash_means_the_same_batch(cli, monitor):
     monitor.ingest(path)
     assert monitor.ingest(path, full).duplicate
     assert monitor.retract(full).rows == 0
+    path = str(Path(put("old.csv", 60)).resolve())
+    full = full_id(path, path, dm.open_table(path).fingerprint())
     monitor.ingest(path, full)
     assert monitor.ingest(path).duplicate
-    assert cli("explain day.csv --name houses --json").lines[0]["batch_id"] == full
+    assert cli("explain old.csv --name houses --json").lines[0]["batch_id"] == full
 
 
 def test_history_shows_a_message_of_several_lines_as_one(monitor):

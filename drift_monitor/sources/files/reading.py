@@ -154,7 +154,10 @@ class FileReading:
                 if text.size and not (finished or text.ends_line(text.size)):
                     return None
             table = unread.rows(stop)
-            empty = self._has_no_row(table, start, stop) if self._is_text else not stop.rows
+            if self._is_text:  # Spark writes an empty part without so much as a header.
+                empty = not text.size or self._has_no_row(table, start, stop)
+            else:
+                empty = not stop.rows
             end = FilePosition(stop, position.torn)
             piece = Piece(self._location, table, start, end, [self._seen])
             return Part(self, piece, empty, position.splitting.done if position.splitting else None)

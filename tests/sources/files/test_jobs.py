@@ -93,6 +93,7 @@ def test_a_part_that_is_cut_short_holds_back_its_partition(site):
 @pytest.mark.parametrize("place", [0, 2])
 def test_a_bad_part_is_reported_and_counts_when_mended(site, bad, place):
     paths = write(site, [bad if number == place else FRAMES[number] for number in range(4)])
+    age(paths[place])
     assert site.tick() == [166 - 40 - place]
     (failure,) = site.failures
     assert paths[place].name in failure.message
@@ -206,6 +207,6 @@ def test_ignored_files_are_named_and_data_with_such_words_is_read(site, caplog):
     with caplog.at_level("INFO", "drift_monitor"):
         assert worker.tick() == worker.tick() == []
     site.assert_counted(*FRAMES[:2])
-    described = site.worker().sources["batches"].describe([])
+    described = site.worker().sources["source"].describe([])
     for text in (caplog.text, described):
         assert [text.count(f"/{name}") for name in (*ignored, "_SUCCESS")] == [1, 1, 1, 0]

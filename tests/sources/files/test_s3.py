@@ -56,3 +56,18 @@ def test_a_server_that_is_down_alerts_without_the_secret(site, bucket, webhook, 
     assert site.failures[0].kind == "store"
     assert "Could not connect" in webhook.messages[0]["message"]
     assert SECRET not in f"{caplog.text}{webhook.messages}{site.monitor.history()}"
+
+
+def test_a_job_is_one_batch_once_it_has_finished(site, bucket):
+    site.configure(bucket.source("in"))
+    frames, folder = [rows(40), rows(50, 2)], "in/date=2026-03-01"
+    bucket.put(f"{folder}/part-00000.parquet", frames[0].to_parquet())
+    assert site.clean_tick() == []
+    bucket.put(f"{folder}/part-00001.parquet", frames[1].to_parquet())
+    bucket.put(f"{folder}/_SUCCESS", b"")
+    bucket.put(f"{folder}/_temporary/0/x", b"x")
+    assert site.clean_tick() == []
+    bucket.client.delete_object(Bucket=bucket.name, Key=f"{folder}/_temporary/0/x")
+    assert site.clean_tick() == [90]
+    assert site.results[0].batch_id == "date=2026-03-01"
+    assert site.monitor.ingest(f"s3://{bucket.name}/{folder}").duplicate

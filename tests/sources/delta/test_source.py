@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -282,3 +283,30 @@ def test_on_s3(site, bucket, caplog):
         site.configure({"delta": url, "storage_options": options} | wrong)
         assert site.tick() == []
         assert SECRET not in complaint(site) + caplog.text
+
+
+def test_columns_of_every_kind_survive_comparison_and_recovery(site, lake):
+    def fresh(count):
+        frame = lake.fresh(count)
+        return frame.assign(
+            day=frame["at"].dt.date,
+            hour=frame["at"].dt.floor("D").dt.tz_localize(None),
+            flag=frame["id"] % 2 == 0,
+            odd=np.resize([np.inf, np.nan, -np.inf, 0.5], count),
+            tags=[[n, 1] for n in range(count)],
+            raw=b"\xff",
+            price_paid=Decimal("1.50"),
+            late=pd.Timestamp("9999-12-31 23:59:59.999999", tz="UTC"),
+            some=pd.array([None, *range(count - 1)], "Int32"),
+        )
+
+    frames = [lake.write(fresh(30), partition_by=["day", "hour", "flag"])]
+    site.clean_tick()
+    frames.append(fresh(8))
+    lake.write(pd.concat(frames), "overwrite")
+    assert site.clean_tick() == [8]
+    frames.append(lake.write(fresh(6)))
+    lake.optimize()
+    lake.vacuum()
+    assert site.clean_tick() == [6]
+    site.assert_counted(*frames)

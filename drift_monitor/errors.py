@@ -1,10 +1,44 @@
 """The errors that users are expected to meet. Each message says what to do next."""
 
+import re
 import traceback
 from collections.abc import Iterator
+from pathlib import Path
+
+# Unicode sets these three characters aside for a program's own use.
+_MARKS = "\ufdd0\ufdd1\ufdd2"
+_PRIVATE = re.compile(f"\ufdd0([^{_MARKS}]*)\ufdd1([^{_MARKS}]*)\ufdd2")
 
 
-class InputError(ValueError):
+def private(text: str, instead: str = "") -> str:
+    """Mark the part of an error's message that may quote a user's rows.
+
+    >>> error = InputError(f"Row 7: {private('ann', 'the cell')} is not a number.")
+    >>> str(error), shareable(error)
+    ('Row 7: ann is not a number.', 'Row 7: the cell is not a number.')
+    """
+    return f"\ufdd0{re.sub(f'[{_MARKS}]', '', text)}\ufdd1{instead}\ufdd2"
+
+
+class _ExplainedError(Exception):
+    """Its text is for whoever ran the command. `shareable` gives the one to send or to store."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(_PRIVATE.sub(r"\1", message))
+        self.public = _PRIVATE.sub(r"\2", message)
+
+
+def shareable(error: BaseException) -> str:
+    """Return what may be said of any error in an alert or a store. It quotes no row."""
+    if isinstance(error, _ExplainedError):
+        return error.public
+    if isinstance(error, OSError) and error.strerror:
+        return f"{type(error).__name__}: {error.strerror}"
+    frames = traceback.extract_tb(error.__traceback__)[-1:]
+    return type(error).__name__ + "".join(f" at {Path(f.filename).name}:{f.lineno}" for f in frames)
+
+
+class InputError(_ExplainedError, ValueError):
     """The data, an option or a configuration file cannot be used as given."""
 
 
@@ -12,7 +46,11 @@ class UnendedRowError(InputError):
     """A row of a text file has no end, as when its writer has not yet closed a quote."""
 
 
-class StoreError(RuntimeError):
+class CutShortError(InputError):
+    """The last line of a text file is broken and has no line end. The lines above it are whole."""
+
+
+class StoreError(_ExplainedError, RuntimeError):
     """The MLflow store or a data source is unreachable, damaged or of a newer format."""
 
 

@@ -192,7 +192,7 @@ class Encoder:
 
         With ``scale``, a value also overflows if its standardised square would.
         """
-        total = len(rows.positions)
+        given, total = rows, len(rows.positions)
         extremes = Extremes.of(rows.numeric)
         sound = np.isfinite(extremes.lowest) & np.isfinite(extremes.highest)
         direct = rows.inputs is rows.numeric
@@ -226,5 +226,19 @@ class Encoder:
         wild = {self.names[j]: rows.numeric[:, j] for j in large}
         for name, values in (wild | rows.numbers).items():
             if name in wild or np.abs(values).max(initial=0) > MAX_MAGNITUDE:
+                if table.options.lenient:
+                    return self.usable(table, self._tamed(table, given, limits), scale)
                 raise overflow_error(table, name, int(rows.positions[np.argmax(np.abs(values))]))
         return Usable(rows, extremes, counts)
+
+    def _tamed(self, table: Table, rows: Encoded, limits: Vector | float) -> Encoded:
+        """Return a copy in which the values that overflow are null."""
+        rows = rows.take(np.arange(len(rows.positions)))
+        limit = np.broadcast_to(limits, rows.numeric.shape[1])
+        features = zip(self.names, rows.numeric.T, limit, strict=False)
+        others = ((name, values, MAX_MAGNITUDE) for name, values in rows.numbers.items())
+        for name, values, most in (*features, *others):
+            wild = np.isfinite(values) & (np.abs(values) > most)
+            table.note_unreadable(name, rows.positions[wild])
+            values[wild] = np.nan
+        return rows

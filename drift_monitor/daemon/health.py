@@ -33,7 +33,10 @@ _PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
 
 #: A name that ends in ``_total`` is a counter, and the rest are gauges.
 _OF_WORKER: dict[str, tuple[str, Callable[[Worker], float | None]]] = {
-    "up": ("1 unless the last tick failed or one is stuck.", lambda w: _state(w) in _HEALTHY),
+    "up": (
+        "1 unless the last tick failed, one is stuck, or the monitor is blind.",
+        lambda w: _state(w) in _HEALTHY,
+    ),
     "status": ("0 ok, 1 warning, 2 alert, no data or cannot run.", lambda w: _level(w)),
     "ticks_total": ("Ticks since the process started.", lambda w: w.vitals.ticks),
     "failed_ticks_total": ("Ticks that left work undone.", lambda w: w.vitals.failed_ticks),
@@ -73,6 +76,8 @@ def _state(worker: Worker) -> str:
         return "stuck"
     if worker.vitals.failing:
         return "failing"
+    if worker.verdict and worker.verdict.blind:
+        return "blind"
     return "ok" if worker.vitals.ticks else "starting"
 
 
@@ -131,7 +136,7 @@ def serve_health(
             elif path in ("/healthz", "/livez"):
                 states = {worker.name: _state(worker) for worker in workers}
                 # A restart frees a stuck tick, but does nothing for a store that is down.
-                fine = (*_HEALTHY, "failing") if path == "/livez" else _HEALTHY
+                fine = (*_HEALTHY, "failing", "blind") if path == "/livez" else _HEALTHY
                 ok = all(state in fine for state in states.values())
                 body = json.dumps({"ok": ok, "monitors": states}).encode()
                 self._answer(200 if ok else 503, "application/json", body)

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import logging
 import time
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.daemon.config.model import Config, MonitorSettings
 from drift_monitor.daemon.config.secrets import Redactor
 from drift_monitor.daemon.outcome import Failure, FailureKind
-from drift_monitor.errors import InputError, StoreError
+from drift_monitor.errors import InputError, StoreError, shareable
 from drift_monitor.monitor import (
     CannotFollow,
     IngestResult,
@@ -156,10 +154,7 @@ class Worker:
         """Return an error's kind, and its message without secrets."""
         message = str(error)
         if not isinstance(error, InputError | StoreError):
-            frame = traceback.extract_tb(error.__traceback__)[-1]
-            message = (
-                f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}: {error}"
-            )
+            message = f"{shareable(error)}: {error}"
         return "input" if isinstance(error, InputError) else "store", self.redact(message)
 
     def _read_sources(self) -> None:
@@ -191,8 +186,8 @@ class Worker:
         except Exception as error:
             if isinstance(error, StoreError) and not isinstance(error, SourceError):
                 raise
-            kind, problem = self.explain(error)
-            self._fail(kind, problem)
+            self._fail(*self.explain(error))
+            problem = self.redact(shareable(error))
         feed.warn()
         if problem or not self.stopping:
             self.intake.set_condition(topic, problem)

@@ -8,6 +8,7 @@ from itertools import islice
 
 from drift_monitor.analysis.assessment import LEVELS, Assessment, Finding, Thresholds, worst
 from drift_monitor.analysis.baseline import Baseline, LabelReview
+from drift_monitor.analysis.findings.unreadable import unreadable_cells
 from drift_monitor.analysis.refit.history import RefitHistory
 from drift_monitor.analysis.review import Comparison
 from drift_monitor.analysis.scan.segments import SegmentAssessment, Segments
@@ -24,6 +25,7 @@ from drift_monitor.tables import Table
 _MOST_POOLED = 200
 #: A segment's name comes from the rows, and is cut to this many characters.
 _LONGEST_SEGMENT = 200
+_NULLS = "missing_values"
 REPEATED = "repeated_batch"
 _STUCK_JOB = "Check whether the job that produces it is stuck."
 
@@ -129,6 +131,22 @@ def as_repeat(batch: JudgedBatch, twin: str, thresholds: Thresholds) -> JudgedBa
     return replace(batch, status=status, assessment=assessment, signals=signals)
 
 
+def with_unreadable(batch: JudgedBatch, table: Table) -> JudgedBatch:
+    """Note which of a batch's nulls are cells that could not be read. The nulls set the level."""
+    nulls = (f.severity for f in batch.assessment.findings if f.kind == _NULLS)
+    if (finding := unreadable_cells(table, next(nulls, "info"))) is None:
+        return batch
+    advice = f"{finding.message} Check the job that writes them."
+    symptoms = tuple(
+        replace(one, what=f"{one.columns[0]} is null or unreadable", advice=advice)
+        if one.kind == _NULLS and (one.columns[0] in finding.columns or not finding.columns)
+        else one
+        for one in batch.signals.symptoms
+    )
+    signals = replace(batch.signals, symptoms=symptoms)
+    return replace(batch, assessment=batch.assessment.with_findings(finding), signals=signals)
+
+
 def judge_labels(
     baseline: Baseline,
     table: Table,
@@ -144,12 +162,16 @@ def judge_labels(
     tallies = {name[:_LONGEST_SEGMENT]: tally for name, tally in review.segment_tallies.items()}
     ratios = {part.segment: part.assessment.error_ratio for part in batch.segments} if batch else {}
     foreseen = {name: ratio for name, ratio in ratios.items() if ratio and name in tallies}
+    lost = sum(cells.rows for cells in table.unreadable)
+    many = lost >= thresholds.missing_values_warning * (lost + review.rows)
+    unreadable = unreadable_cells(table, "warning" if many else "info")
+    findings = [*review.findings, unreadable] if unreadable else review.findings
     comparison = Comparison(
         review.metrics,
-        review.status,
+        worst(findings),
         review.rows,
         review.reliable,
-        review.findings,
+        findings,
         tally=review.tally,
         segment_tallies={name: tallies[name] for name in foreseen},
         wild_rows=review.wild_rows,

@@ -19,6 +19,7 @@ from drift_monitor.policy.alerts import MAX_LINE
 from drift_monitor.policy.step import MonitorState
 from drift_monitor.report.by_itself import own_section, own_sentence
 
+_NEARLY_ALL = 0.95
 _DUPLICATE = "Duplicate: nothing changed."
 
 
@@ -69,10 +70,15 @@ class Verdict:
     headline: str
     #: The alert threshold, past which no figure may stand beside a green status.
     alert_line: float = field(default=math.inf, compare=False, repr=False)
+    #: Whether a column is null or unreadable in nearly all rows, so that hardly any can be judged.
+    blind: bool = field(default=False, compare=False, repr=False)
 
     @classmethod
     def of(cls, state: MonitorState) -> Verdict:
-        return cls(state.status, state.sentences()[0][1], state.health.thresholds.alert)
+        health = state.health
+        nulls = (c for c in health.causes if c.kind == "missing_values" and c.segment is None)
+        blind = any(cause.share >= _NEARLY_ALL for cause in nulls)
+        return cls(state.status, state.sentences()[0][1], health.thresholds.alert, blind)
 
     @property
     def sentence(self) -> str:

@@ -1,7 +1,7 @@
 """Tables as users bring them, read through one path into blocks of numbers and codes."""
 
 from drift_monitor.tables.blocks.conversion import Block, map_blocks
-from drift_monitor.tables.cells.times import describe_value, to_timestamps
+from drift_monitor.tables.cells.times import describe_value
 from drift_monitor.tables.files.detection import file_format
 from drift_monitor.tables.formats.streams import SubsetTable
 from drift_monitor.tables.inference.schema import infer_schema
@@ -34,5 +34,4 @@ __all__ = [
     "open_table",
     "overflow_error",
     "timed_batches",
-    "to_timestamps",
 ]

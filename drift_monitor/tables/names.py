@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from drift_monitor.errors import InputError
+from drift_monitor.errors import InputError, private
 from drift_monitor.tables.limits import MAX_NAME_LENGTH
 
 _INVISIBLE = str.maketrans("\u00a0\u202f", "  ", "\ufeff\u200b")
@@ -34,6 +34,11 @@ def shorten(text: str) -> str:
 def quote(text: str) -> str:
     """Return users' text for a message: short, and with control characters escaped."""
     return repr(shorten(text))
+
+
+def quote_cell(text: str) -> str:
+    """Return a cell's text for an error, which will leave it out of alerts and stores."""
+    return private(quote(text), "the value")
 
 
 def distinct(labels: Iterable[str]) -> list[str]:
@@ -67,8 +72,9 @@ def find(header: Sequence[str], wanted: Sequence[str], table: str) -> list[int |
         positions = exact.get(name) or exact.get(tidy(name)) or loose[fold(name)]
         if len(positions) > 1:
             numbers = " and ".join(str(position + 1) for position in positions[:_POSITIONS_SHOWN])
+            named = private(f"the column name {quote(name)}", "a name")
             raise InputError(
-                f"{table}: the column name {quote(name)} is repeated in the header row, as "
+                f"{table}: {named} is repeated in the header row, as "
                 f"columns {numbers}. Rename or remove all but one."
             )
         found.append(positions[0] if positions else None)
@@ -87,8 +93,10 @@ def match(header: Sequence[str], wanted: Sequence[str], table: str, features: in
         return [position for position in found if position is not None]
     spare = [name for position, name in enumerate(header) if name and position not in found]
     close = difflib.get_close_matches(missing[0], spare[:_NAMES_COMPARED], n=1)
+    # In a file without a header, these are the cells of a row.
+    names = quote_all([name for name in header if name]) or "no names"
     raise InputError(
-        f"{table}: missing column{'s' * (len(missing) > 1)} {quote_all(missing)}. "
-        + (f"Is {quote(close[0])} meant for {quote(missing[0])}? " if close else "")
-        + f"Its header row has {quote_all([name for name in header if name]) or 'no names'}."
+        f"{table}: missing column{'s' * (len(missing) > 1)} {quote_all(missing)}."
+        + (f" Is {quote(close[0])} meant for {quote(missing[0])}?" if close else "")
+        + private(f" Its header row has {names}.")
     )

@@ -1,16 +1,19 @@
 """What every table offers to the code that converts them."""
 
+import copy
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
+from drift_monitor.core.arrays import Indices, Mask
 from drift_monitor.errors import InputError
-from drift_monitor.tables.cells.arrays import Values, strings, to_arrow
-from drift_monitor.tables.cells.faults import CellError
+from drift_monitor.tables.cells.arrays import Values, nulls, strings, to_arrow
+from drift_monitor.tables.cells.faults import CellError, read_leniently, without
 from drift_monitor.tables.cells.times import proven_order, read_timestamps
 from drift_monitor.tables.fingerprint import hash_columns
 from drift_monitor.tables.limits import MAX_MAGNITUDE
@@ -46,6 +49,16 @@ class Chunk:
     rows: int
     columns: list[Values]
     notation: Notation = field(default_factory=Notation)
+    broken: Mask | None = None
+    """The rows that stand for lines which a lenient table could not split into cells."""
+
+
+class Unreadable(NamedTuple):
+    """Some cells of a column that were taken for nulls. Without a column, they are whole lines."""
+
+    first: int
+    column: str
+    rows: int
 
 
 class Table(ABC):
@@ -63,6 +76,19 @@ class Table(ABC):
     def __init__(self, name: str, options: ReadOptions) -> None:
         self.name = name
         self.options = options
+        #: What the latest pass of `map_blocks` over a lenient table could not read.
+        self.unreadable: list[Unreadable] = []
+
+    def lenient(self) -> Self:
+        """Return this table as a monitor reads it: a cell that cannot be read costs its row."""
+        table = copy.copy(self)
+        table.options, table.unreadable = replace(self.options, lenient=True), []
+        return table
+
+    def note_unreadable(self, column: str, rows: Indices) -> None:
+        """Take note of data rows, in rising order, whose cells became nulls. Any thread may."""
+        if len(rows):
+            self.unreadable.append(Unreadable(int(rows[0]), column, len(rows)))
 
     @abstractmethod
     def _header(self, wanted: Sequence[str]) -> list[str]:
@@ -115,7 +141,8 @@ class Table(ABC):
             for position in set(positions) - set(stored):
                 constant = strings([self.options.constants[header[position]]])
                 found[position] = constant.take(to_arrow(np.zeros(chunk.rows, np.int8)))
-            yield Chunk(chunk.rows, [found[position] for position in positions], self.notation())
+            columns = [found[position] for position in positions]
+            yield Chunk(chunk.rows, columns, self.notation(), chunk.broken)
 
     def batches(
         self, columns: Sequence[str] | None = None, *, hint: Sequence[str] = ()
@@ -163,12 +190,41 @@ def overflow_error(table: Table, column: str, row: int) -> InputError:
 def timed_batches(
     table: Table, column: str, columns: Sequence[str] | None = None, *, hint: Sequence[str] = ()
 ) -> Iterator[tuple[pa.RecordBatch, pa.Array]]:
-    """Pair each of `table.batches(columns)` with its time column, read as by `to_timestamps`."""
+    """Pair each of `table.batches(columns)` with its time column, read as timestamps."""
     order, start = functools.cache(lambda: table.day_first(column)), 0
     for batch in table.batches(columns, hint=[column, *hint]):
         array = batch.column(match(batch.schema.names, [column], table.name)[0])
         try:
-            yield batch, read_timestamps(array, order)
+            if table.options.lenient:
+                own = set(batch.schema.names).difference(table.options.constants)
+                yield timed_leniently(batch, array, order, own)
+            else:
+                yield batch, read_timestamps(array, order)
         except CellError as cell:
             raise table.error(CellError(start + cell.row, cell.problem, column)) from None
         start += batch.num_rows
+
+
+def timed_leniently(
+    batch: pa.RecordBatch, array: pa.Array, order: Callable[[], bool | None], own: Collection[str]
+) -> tuple[pa.RecordBatch, pa.Array]:
+    """Make a row of nulls of each whose time cannot be read, and date it like its neighbour.
+
+    As a batch of their own, such rows would count as the latest, and the others as a backfill.
+    `own` names the rows' columns, without any that the caller has added.
+    """
+    times, lost = read_leniently(functools.partial(read_timestamps, day_first=order), array)
+    if not times.null_count:
+        return batch, times
+    dated = np.flatnonzero(~nulls(times))
+    if not len(dated):  # With no time at all to go by, the fault is the column's.
+        return batch, read_timestamps(array, order)
+    if lost.any():
+        names = batch.schema.names
+        columns = [without(batch[name], lost) if name in own else batch[name] for name in names]
+        batch = pa.RecordBatch.from_arrays(columns, names)
+    # A broken line has no time either, nor any other value.
+    lost |= np.logical_and.reduce([nulls(batch[name]) for name in own])
+    rows = np.arange(len(batch))
+    neighbour = dated[np.maximum(np.searchsorted(dated, rows) - 1, 0)]
+    return batch, times.take(to_arrow(np.where(lost, neighbour, rows)))

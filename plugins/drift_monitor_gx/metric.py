@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +14,12 @@ from great_expectations.execution_engine.sqlalchemy_execution_engine import (
 from great_expectations.expectations.metrics.metric_provider import metric_value
 from great_expectations.expectations.metrics.table_metric_provider import TableMetricProvider
 
-from drift_monitor import Assessment, Baseline, InputError, StoreError, Summary, resolve_baseline
+from drift_monitor import Assessment, Baseline, Summary, resolve_baseline
+from drift_monitor.errors import shareable
+from drift_monitor.plumbing.redaction import scrub
 from drift_monitor_gx.batches import EngineBatch, PandasBatch, SparkBatch, SqlBatch
+
+log = logging.getLogger("drift_monitor")
 
 METRIC = "table.drift_monitor"
 SOURCE_KEYS = ("baseline", "tracking_uri", "load_model")
@@ -46,8 +51,9 @@ def _measure(batch: EngineBatch, options: dict[str, Any]) -> Measured | str:
             source, options["tracking_uri"], load_model=bool(options["load_model"])
         )
         summary = batch.summarize(baseline)
-    except (InputError, StoreError) as error:
-        return str(error)
+    except Exception as error:  # A database or Spark may raise anything, and quote a cell in it.
+        log.warning("The batch could not be checked: %s", scrub(str(error)))
+        return shareable(error)
     return Measured(batch, source, baseline, summary, baseline.assess(summary))
 
 

@@ -7,8 +7,9 @@ from pyspark.sql import DataFrame
 
 from drift_monitor import InputError, Monitor, Summary
 from drift_monitor.analysis.scan.segments import Segments
+from drift_monitor.errors import shareable
 from drift_monitor.monitor import IngestResult, Intake
-from drift_monitor_spark.summarizing import summarize, summarize_segments
+from drift_monitor_spark.summarizing import summarize_leniently
 
 
 def ingest(
@@ -34,7 +35,8 @@ def sink(monitor: Monitor | str, stream: str | None = None) -> Callable[[DataFra
             sums = _sums(dataframe, opened)
         except InputError as error:
             # The query stops here, and the monitor must not stay ok behind it.
-            message = f"Micro-batch {batch_id} cannot be read, so its stream has stopped. {error}"
+            message = f"Micro-batch {batch_id} cannot be read, so its stream has stopped. "
+            message += shareable(error)
             Intake(opened).report_problem(f"problem:{batch_id}", message)
             opened.flush()
             raise
@@ -51,9 +53,7 @@ def _open(monitor: Monitor | str) -> Monitor:
 
 def _sums(dataframe: DataFrame, monitor: Monitor) -> Summary | Segments:
     baseline, (by, most) = monitor.baseline(), Intake(monitor).segmenting
-    if by is None:
-        return summarize(dataframe, baseline)
-    return summarize_segments(dataframe, baseline, by, most)
+    return summarize_leniently(dataframe, baseline, by, most)
 
 
 def _query_id(dataframe: DataFrame) -> str:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql import DataFrame
 
-from drift_monitor import Assessment, InputError, Summary, open_table
+from drift_monitor import Assessment, Baseline, InputError, Summary, open_table
 from drift_monitor.analysis.assessment import ThresholdsLike
 from drift_monitor.analysis.scan.segments import MAX_SEGMENTS, Segments
 from drift_monitor.storage.baselines import BaselineSource, resolve_baseline
@@ -40,6 +40,21 @@ def summarize_segments(
     resolved = resolve_baseline(baseline, **options)
     read = partial(resolved.summarize_segments, by=by, max_segments=max_segments)
     return _scan(dataframe, [*resolved.schema.names, by], read)
+
+
+def summarize_leniently(
+    dataframe: DataFrame, baseline: Baseline, by: str | None, max_segments: int
+) -> Summary | Segments:
+    """Summarise a frame for a monitor, to which a cell that cannot be read is a null."""
+    names = baseline.schema.names
+    if by is None:
+        return _scan(dataframe, names, partial(_leniently, baseline.summarize))
+    read = partial(baseline.summarize_segments, by=by, max_segments=max_segments)
+    return _scan(dataframe, [*names, by], partial(_leniently, read))
+
+
+def _leniently(read: Callable[[Table], Summed], table: Table) -> Summed:
+    return read(table.lenient())
 
 
 def check(

@@ -275,9 +275,10 @@ def test_data_docs_show_the_value_and_the_cause_and_no_secret_is_saved(
     assert "must be at most 1.5 times the training MSE" in drifted
     assert f"{house_baseline.check(frame).error_ratio:.10f}"[:7] in drifted
     assert "city has levels that training never saw in 80 of 800 rows" in drifted
-    for page in (drifted, unreadable):
-        assert "&lt;blink&gt;" in page
-        assert "<blink>" not in page
+    assert "&lt;blink&gt;" in drifted
+    assert "<blink>" not in drifted
+    assert "the value is not a number" in unreadable
+    assert "blink" not in unreadable
     assert "city has levels" in webhook.wait(1)[0]["message"]
     saved = [path for path in (project / "gx").rglob("*") if path.is_file()]
     assert not any(webhook.url.encode() in path.read_bytes() for path in saved)

@@ -157,6 +157,9 @@ def test_a_stream_that_stops_leaves_the_monitor_at_a_warning(spark, alerting, we
     assert alerting.status().status == "warning"
     (warning,) = webhook.messages
     assert "Micro-batch s/1 cannot be read" in warning["message"]
+    send(1, frame.astype(str).mask(frame.index.to_series() == 7, "?", axis=0))
+    batch = alerting.status().batch
+    assert (batch.rows, batch.rows_used) == (300, 299)
 
 
 def test_a_checkpoint_on_spark(spark, project, house_baseline):

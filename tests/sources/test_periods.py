@@ -75,7 +75,7 @@ def test_a_number_that_was_cut_short_is_put_right(site):
 
 def test_a_mended_file_repeats_none_of_its_good_days(site):
     site.write(
-        "all.csv", FRAME.assign(area=FRAME.area.astype(object).where(FRAME.index != 50, "x1"))
+        "all.csv", FRAME.assign(area=FRAME.area.astype(object).where(FRAME.index != 50, "1,234"))
     )
     assert site.tick() == [40]
     assert "2026-03-12" in site.failures[0].message

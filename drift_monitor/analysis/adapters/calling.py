@@ -11,7 +11,7 @@ import numpy as np
 
 from drift_monitor.analysis.adapters.adapter import Adapter, Function
 from drift_monitor.core.arrays import Indices, Mask, Matrix
-from drift_monitor.errors import InputError
+from drift_monitor.errors import InputError, private
 from drift_monitor.tables import Block, Schema
 from drift_monitor.tables.cells import arrays
 from drift_monitor.tables.cells.levels import spell
@@ -42,7 +42,8 @@ def call(function: Function, frame: pd.DataFrame, width: int) -> Matrix:
 def failure(error: Exception) -> InputError:
     """Return the error for a model whose code raised."""
     reason = str(error).strip().partition("\n")[0][:_REASON_LENGTH]
-    return InputError(f"The model failed on these rows with {type(error).__name__}: {reason}")
+    reason = private(f": {reason}", ".")
+    return InputError(f"The model failed on these rows with {type(error).__name__}{reason}")
 
 
 def inputs_of(block: Block, schema: Schema, adapter: Adapter) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from drift_monitor.monitor.queries import assess_totals, ingest_result
 from drift_monitor.monitor.transaction import Change, Transaction
 from drift_monitor.plumbing.redaction import scrub
 from drift_monitor.policy.alerts import when
-from drift_monitor.policy.judging import as_repeat, judge_batch
+from drift_monitor.policy.judging import as_repeat, judge_batch, with_unreadable
 from drift_monitor.policy.series import Moment
 from drift_monitor.report.results import IngestResult
 from drift_monitor.storage.dashboard import batch_metrics, count_metrics
@@ -60,6 +60,7 @@ class Batch(Change[IngestResult]):
         self._table: Table | None = None
         self._sums: Summary | Segments | None = None
         self._summed_for: object = None
+        self._summed: Table | None = None
         self._file: GivenFile | GivenFolder | GivenDelta | None = None
         #: The batches that hold the start of a file, or of a folder's files, that has grown.
         self._follows: list[Commit] = []
@@ -67,7 +68,7 @@ class Batch(Change[IngestResult]):
             self._sums = data
             self._content = fingerprint or _total(data).fingerprint()
         else:
-            self._table = table = open_table(data)
+            self._table = table = open_table(data).lenient()
             if origin is None and not positioned:
                 self._file = whole_files(table, fingerprint, labels=False)
             fingerprint = self._file.fingerprint if self._file else fingerprint
@@ -93,6 +94,8 @@ class Batch(Change[IngestResult]):
         name, keys = self._name(state)
         judged = judge_batch(baseline, sums, limits, batch_id=name, time=time, earlier=earlier_rows)
         keys[:0] = [key("batch_id", name), likeness(judged.assessment, baseline)]
+        if self._summed is not None:
+            judged = with_unreadable(judged, self._summed)
         if (twin := state.find(key("content", self._content))) is None:
             keys.append(key("content", self._content))
         elif summary.rows:
@@ -166,7 +169,7 @@ class Batch(Change[IngestResult]):
         start = [commit.seq for commit in self._follows]
         wanted = baseline.geometry_id, facts.segments, facts.max_segments, start
         if table is not None and self._summed_for != wanted:
-            self._summed_for = wanted
+            self._summed_for, self._summed = wanted, table
             if facts.segments is None:
                 self._sums = baseline.summarize(table)
             else:

@@ -52,7 +52,7 @@ class Labels(Change[LabelResult]):
         positioned: bool = False,
         arrived: float | None = None,
     ) -> None:
-        self._table = table = open_table(data)
+        self._table = table = open_table(data).lenient()
         self._file = None if positioned else whole_files(table, labels=True)
         self._content = self._file.fingerprint if self._file else table.fingerprint()
         self._batch_id, self._timestamp, self._arrived = batch_id, timestamp, arrived

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from drift_monitor.errors import InputError, StoreError
+from drift_monitor.errors import InputError, StoreError, private, shareable
 from drift_monitor.monitor import Progress
 from drift_monitor.monitor.files.delta import DeltaPosition, position_name
 from drift_monitor.sources.bookmark import Advance, Bookmark
@@ -29,7 +29,7 @@ def _reaching() -> Iterator[None]:
     try:
         yield
     except StoreError as error:
-        raise SourceError(str(error)) from None
+        raise SourceError(private(str(error), shareable(error))) from None
 
 
 class DeltaSource(Source[DeltaSettings]):

@@ -70,7 +70,7 @@ def open_file(pattern: FilePattern, path: str, settings: FileSettings, **options
         storage_options=settings.storage_options,
         **settings.read.model_dump(exclude_none=True),
         **options,
-    )
+    ).lenient()
 
 
 def sort_rows(feed: Feed, table: Table, column: str, periods: Periods) -> None:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from glob import escape
 from typing import NamedTuple
 
-from drift_monitor.errors import InputError, StoreError
+from drift_monitor.errors import CutShortError, InputError, StoreError, shareable
 from drift_monitor.monitor import StalePosition
 from drift_monitor.sources.feed import Feed, SourceError
 from drift_monitor.sources.files.jobs import Job, JobReading, Jobs
@@ -52,6 +52,8 @@ class FileSource(Source[FileSettings]):
         #: For each pattern, a hash of the path and stamp of each file that needs no reading.
         self._settled: dict[str, set[int]] = {}
         self._connection: object = None
+        #: Why the files that are still in use could not be read on this tick.
+        self._lasting: list[str] = []
 
     @property
     def place(self) -> str:
@@ -79,7 +81,7 @@ class FileSource(Source[FileSettings]):
         new = self._unseen(feed)
         refused = f":refused:{feed.baseline.geometry_id}:{self._conditions}"
         untried = feed.intake.unseen([key + refused for key in new]) if new else []
-        waited, self._waiting = self._waiting, set()
+        waited, self._waiting, self._lasting = self._waiting, set(), []
         keys = sorted((k.removesuffix(refused) for k in untried), key=lambda k: _order(new[k]))
         for job, files in _deliveries({key: new[key] for key in keys}):
             if feed.should_stop():
@@ -93,13 +95,15 @@ class FileSource(Source[FileSettings]):
             for key in alone:
                 if feed.should_stop():
                     return
-                pattern, path, _ = files[key]
-                if not self._read_file(feed, pattern, path, key, key + refused):
+                pattern, path, (_, size, _) = files[key]
+                if not self._read_file(feed, pattern, path, key, key + refused, size):
                     unfinished.append(path)
             self._waiting.update(unfinished)
             for path in unfinished:
                 if path not in waited and not feed.should_stop():
                     log.info("%s: waiting for the rest of %s.", feed.intake.name, path)
+        if self._lasting:
+            raise InputError(f"{self._lasting[0]} Its new rows wait until that is put right.")
 
     def _read_job(self, feed: Feed, job: Job, files: dict[str, _MatchedFile]) -> list[str]:
         """Record a job's good parts together. Return the keys of those to be read one by one."""
@@ -190,7 +194,7 @@ class FileSource(Source[FileSettings]):
         return new
 
     def _read_file(
-        self, feed: Feed, pattern: FilePattern, path: str, seen: str, refused: str
+        self, feed: Feed, pattern: FilePattern, path: str, seen: str, refused: str, size: int
     ) -> bool:
         """Return False if the file is still being written."""
         location, version = absolute(pattern.url(path)), None
@@ -209,12 +213,18 @@ class FileSource(Source[FileSettings]):
         except Exception as error:
             # Whatever else went wrong may pass, so such a file is tried on every tick.
             bad = isinstance(error, InputError)
-            cause = str(error) if bad else f"{location} cannot be read: {error!r}."
+            cause = shareable(error) if bad else f"{location} cannot be read: {shareable(error)}."
+            # A file that gave rows before, or stays bad as its size changes, is no one mishap.
+            marks = [feed.key(f"bad:{location}:{version}{tail}") for tail in ("", f":{size}")]
+            in_use = version is not None and not isinstance(error, CutShortError)
+            if bad and (in_use or feed.intake.unseen(marks) == marks[1:]):
+                self._lasting.append(cause)
+                return True
             feed.report(
                 f"{location}:{version}:{cause}",
                 f"{cause.rstrip('.')}. The file was skipped, and will be tried again"
                 f"{' when it changes' * bad}.",
-                seen=[refused] * bad,
+                seen=[refused, *marks] * bad,
             )
         return True
 

@@ -15,7 +15,7 @@ import sqlalchemy as sa
 import xxhash
 from numpy.typing import NDArray
 
-from drift_monitor.errors import InputError, with_install_command
+from drift_monitor.errors import InputError, private, with_install_command
 from drift_monitor.sources.feed import SourceError
 from drift_monitor.sources.sql.settings import SqlSettings
 from drift_monitor.tables.formats.sql import no_rows, stream_columns, to_record_batch
@@ -40,6 +40,12 @@ _CHECKSUM_MODULUS = 1_000_003
 _BINARY_TYPES = (
     "bool int2 int4 int8 float8 numeric text varchar date timestamp timestamptz uuid json jsonb"
 )
+
+#: MySQL's errors that are no fault of the statement: a full disk or memory, a shutdown, a lock, a
+#: deadlock, a kill, a timeout, and those of the client, which are about the connection.
+_MYSQL_OUTAGES = frozenset(
+    [1021, 1030, 1037, 1038, 1041, 1053, 1114, 1205, 1213, 1317, 1927, 1969, 3024, 4031]
+).union(range(1152, 1162), range(2000, 3000))
 
 Census = tuple[int, str]
 
@@ -79,17 +85,41 @@ def connect(engine: sa.Engine, settings: SqlSettings) -> Iterator[SqlReader]:
     is_path = url.get_backend_name() == "sqlite" and "uri" not in url.query
     if is_path and not Path(url.database or "").is_file():  # Connecting would create it.
         raise InputError(f"The SQLite database {url.database} does not exist.")
+    connection = reader = None
     try:
         with engine.connect() as connection:
-            yield SqlReader(connection, settings)
+            yield (reader := SqlReader(connection, settings))
     except sa.exc.SQLAlchemyError as error:
-        cause = getattr(error, "orig", None) or error
-        reason = str(cause.args[0] if cause.args else cause).strip().partition("\n")[0]
-        down = isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError)
-        # SQLite files every mistake in a statement under OperationalError.
-        if down and getattr(cause, "sqlite_errorname", None) != "SQLITE_ERROR":
+        reason, code = _described(error)
+        if reader is not None:  # Once rows are read, the driver's message may quote one.
+            reason = private(reason, f"{code}. The daemon's log has the driver's message.")
+        if _is_outage(error, connected=connection is not None):
             raise SourceError(f"Cannot read from the database: {reason}") from None
         raise InputError(f"The database refused the source's query: {reason}") from None
+
+
+def _described(error: sa.exc.SQLAlchemyError) -> tuple[str, str]:
+    """Return the first line of a driver's message, and a name for its kind."""
+    cause = getattr(error, "orig", None) or error
+    text, code = str(cause.args[0] if cause.args else cause), type(cause).__name__
+    if (number := _mysql_number(cause)) is not None:
+        text, code = f"{cause.args[1]} (error {number})", f"{code} {number}"
+    return text.strip().partition("\n")[0], code
+
+
+def _mysql_number(cause: BaseException | None) -> int | None:
+    """MySQL's drivers give a number first, and then the message."""
+    numbered = cause is not None and len(cause.args) > 1 and isinstance(cause.args[0], int)
+    return cause.args[0] if cause is not None and numbered else None
+
+
+def _is_outage(error: sa.exc.SQLAlchemyError, *, connected: bool) -> bool:
+    """SQLite and MySQL file mistakes in a statement under OperationalError too."""
+    if not isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError):
+        return False
+    if connected and (number := _mysql_number(error.orig)) is not None:
+        return error.connection_invalidated or number in _MYSQL_OUTAGES
+    return getattr(error.orig, "sqlite_errorname", None) != "SQLITE_ERROR"
 
 
 class SqlReader:

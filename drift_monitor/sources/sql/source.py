@@ -12,6 +12,7 @@ changes the next tick's count; it is never in a count without having been read.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
@@ -31,7 +32,10 @@ from drift_monitor.sources.sql.reader import CursorRange, SqlReader, connect, ma
 from drift_monitor.sources.sql.settings import MAX_WATCHED, SqlSettings
 from drift_monitor.sources.sql.splitter import SqlSplitter, tagged
 from drift_monitor.sources.sql.watch import Watch
-from drift_monitor.tables import open_table, to_timestamps
+from drift_monitor.tables import open_table
+from drift_monitor.tables.cells.faults import CellError
+from drift_monitor.tables.cells.times import proven_order
+from drift_monitor.tables.table import timed_leniently
 
 #: The watched range may grow by this factor before its floor is raised.
 _SLACK = 1.25
@@ -92,7 +96,7 @@ class SqlSource(Source[SqlSettings]):
                 for batch in _new_rows(reader, cursors, new, key, counted, known_top):
                     if feed.should_stop():
                         return False
-                    periods.add(batch, self._times(reader, batch))
+                    periods.add(*self._timed(reader, batch))
             _check_cursor(new.top)
             SqlSplitter(feed, bookmark, periods, replace(position, key=key), new).run()
         return split is not None
@@ -116,11 +120,17 @@ class SqlSource(Source[SqlSettings]):
             )
         return SqlPosition(table, cursor, starts)
 
-    def _times(self, reader: SqlReader, batch: pa.RecordBatch) -> pa.Array | None:
+    def _timed(
+        self, reader: SqlReader, batch: pa.RecordBatch
+    ) -> tuple[pa.RecordBatch, pa.Array | None]:
         if self._settings.split is None or not len(batch):
-            return None
+            return batch, None
         column = reader.named(self._settings.split.column, "split.column")
-        return to_timestamps(batch[column], column)
+        order = functools.cache(lambda: proven_order([batch[column]]))
+        try:
+            return timed_leniently(batch, batch[column], order, reader.columns)
+        except CellError as cell:
+            raise InputError(f"{self._name}, column {column!r}: {cell.problem}") from None
 
     def _plan(self, feed: Feed, reader: SqlReader, old: Watch) -> tuple[Watch, CursorRange]:
         """Return how far this tick reads, and the range in which there may be new rows."""

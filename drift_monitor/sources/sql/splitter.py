@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from drift_monitor.errors import InputError
+from drift_monitor.errors import InputError, private, shareable
 from drift_monitor.sources.bookmark import Advance, Bookmark
 from drift_monitor.sources.feed import Feed
 from drift_monitor.sources.splitter import Splitter
@@ -73,4 +73,5 @@ class SqlSplitter(Splitter):
         try:
             super()._record(table, start, advance)
         except InputError as error:
-            raise InputError(f"{error} The rows wait until that is put right.") from None
+            cause = private(str(error), shareable(error))
+            raise InputError(f"{cause} The rows wait until that is put right.") from None

@@ -16,7 +16,7 @@ from drift_monitor.plumbing.parallel import one_blas_thread, ordered_map
 from drift_monitor.tables.blocks.copying import copy_slab, slabs
 from drift_monitor.tables.blocks.to_frame import to_frame
 from drift_monitor.tables.cells import arrays, totals_row
-from drift_monitor.tables.cells.faults import CellError, NotANumberError
+from drift_monitor.tables.cells.faults import CellError, NotANumberError, read_leniently
 from drift_monitor.tables.cells.levels import LevelEncoder, to_keys
 from drift_monitor.tables.cells.numbers import to_booleans, to_numbers
 from drift_monitor.tables.cells.times import to_seconds
@@ -88,6 +88,7 @@ def map_blocks(
         )
         return sums, len(block.numeric), work(block)
 
+    table.unreadable = []
     chunks = table.read(converter.request)
     jobs = _cut(map(converter.prepare, chunks), size)
     so_far = None
@@ -147,6 +148,7 @@ class _Converter:
         keep_values: bool,
         verbatim_keys: bool,
     ) -> None:
+        self.table = table
         self.schema, self.numbers, self.keys = schema, numbers, keys
         self.keep_values, self.verbatim_keys = keep_values, verbatim_keys
         self.numeric_names = [column.name for column in schema.numeric]
@@ -225,16 +227,23 @@ class _Converter:
     ) -> None:
         prepared, low, high = piece
         here, notation = slice(offset, offset + high - low), prepared.chunk.notation
+        first = block.start + offset
+        if (broken := prepared.chunk.broken) is not None:
+            self.table.note_unreadable("", first + np.flatnonzero(broken[low:high]))
         for index, slab in prepared.slabs:
             copy_slab(block.numeric[here, index : index + slab.shape[1]], slab[low:high])
 
         def convert(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
-            values = prepared.chunk.columns[self.position[name]][low:high]
+            values = arrays.to_arrow(prepared.chunk.columns[self.position[name]][low:high])
             try:
-                return function(arrays.to_arrow(values), *arguments)
+                if not self.table.options.lenient:
+                    return function(values, *arguments)
+                result, lost = read_leniently(lambda cells: function(cells, *arguments), values)
             except CellError as cell:
-                problem = self._advised(cell, name)
-                raise CellError(block.start + offset + cell.row, problem, name) from None
+                raise CellError(first + cell.row, self._advised(cell, name), name) from None
+            if lost.any():
+                self.table.note_unreadable(name, first + np.flatnonzero(lost))
+            return result
 
         for index in prepared.others:
             name, kind = self.numeric_names[index], self.schema.numeric[index].kind

@@ -78,8 +78,8 @@ def factorize_levels(array: pa.Array) -> tuple[pa.Array, Codes]:
         values.validate(full=True)
     except pa.ArrowInvalid:
         cells = arrays.decoded(array).cast(pa.large_binary()).to_pylist()
-        row = next(i for i, c in enumerate(cells) if c and c.decode(errors="ignore").encode() != c)
-        raise CellError(row, "the text is not valid UTF-8.") from None
+        rows = np.flatnonzero([bool(c) and c.decode(errors="ignore").encode() != c for c in cells])
+        raise CellError(int(rows[0]), "the text is not valid UTF-8.", rows=rows) from None
     return values, positions
 
 
@@ -132,7 +132,7 @@ class LevelEncoder:
             try:
                 codes[missed] = self._by_value(rest, notation, unseen)
             except CellError as cell:
-                cell.row = int(np.flatnonzero(missed)[cell.row])
+                cell.move(np.flatnonzero(missed))
                 raise
         return codes
 

@@ -1,8 +1,10 @@
 """Reads columns as numbers. Text that could mean two numbers, or none, is an error."""
 
 import contextlib
+import functools
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -10,9 +12,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from drift_monitor.core.arrays import Vector
+from drift_monitor.errors import private
 from drift_monitor.tables.cells import arrays
-from drift_monitor.tables.cells.faults import CellError, NotANumberError, wrong_type
-from drift_monitor.tables.names import quote
+from drift_monitor.tables.cells.faults import (
+    CellError,
+    NotANumberError,
+    NotationError,
+    OtherMarkError,
+    wrong_type,
+)
+from drift_monitor.tables.names import quote_cell
 from drift_monitor.tables.options import Notation
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "NaT", "null", "NULL", "None", "\\N")
@@ -31,6 +40,8 @@ _GROUPED = re.compile(
 )
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", re.A)
 _OTHER_MARK = {".": ",", ",": "."}
+# A number with the other decimal mark is a stray if so many in its column prove the table's.
+_PROOFS_PER_STRAY = 20
 
 
 def is_missing(text: str) -> bool:
@@ -89,13 +100,14 @@ def to_booleans(array: pa.Array, notation: Notation) -> Vector:
             return _ANSWERS[word]
         if re.fullmatch(r"[01]([.,]0{1,2})?", word):
             return float(word[0])
-        raise ValueError(f"{quote(text)} is neither true nor false.")
+        raise ValueError(f"{quote_cell(text)} is neither true nor false.")
 
     if arrays.is_text(array.type):
         return parse_each(array, parse)
     values = to_numbers(array, notation)
     if len(wrong := np.flatnonzero((values != 0) & (values != 1) & ~np.isnan(values))):
-        raise CellError(int(wrong[0]), f"{values[wrong[0]]:g} is neither true (1) nor false (0).")
+        value = private(f"{values[wrong[0]]:g}", "the value")
+        raise CellError(int(wrong[0]), f"{value} is neither true (1) nor false (0).", rows=wrong)
     return values
 
 
@@ -111,14 +123,23 @@ def parse_each(array: pa.Array, parse: Callable[[str], float]) -> Vector:
     """Parse each distinct text once. What `parse` refuses is blamed on its first row."""
     texts, positions = arrays.factorize(array)
     values = np.full(len(texts) + 1, np.nan)
+    refused = np.zeros(len(values), np.bool_)
+    first = None
     for index, text in enumerate(texts.to_pylist()):
         if not is_missing(text):
             try:
                 values[index] = parse(text.strip())
             except (CellError, ValueError) as error:
                 fault = error if isinstance(error, CellError) else CellError(0, str(error))
-                fault.row, fault.text = int(np.argmax(positions == index)), text.strip()
-                raise fault from None
+                refused[index], doubt = True, isinstance(fault, NotationError)
+                if first is None or doubt:
+                    fault.row, fault.text = int(np.argmax(positions == index)), text.strip()
+                    first = fault
+                if doubt:
+                    raise fault from None
+    if first is not None:
+        first.rows = np.flatnonzero(refused[positions])
+        raise first
     return values[positions]
 
 
@@ -137,13 +158,22 @@ def _from_text(array: pa.Array, notation: Notation) -> Vector:
     thousands = notation.thousands or _proven_thousands(cells, notation.decimal)
     flags = not easy.any() and all(cell.casefold() in TRUTH or is_missing(cell) for cell in cells)
 
+    @functools.cache
+    def only_strays() -> bool:
+        marks = Counter(map(decimal_mark, array.drop_null().to_pylist()))
+        other = _OTHER_MARK[notation.decimal or "."]
+        return marks[notation.decimal] >= _PROOFS_PER_STRAY * marks[other]
+
     def parse(cell: str) -> float:
-        return TRUTH[cell.casefold()] if flags else _parse(cell, notation.decimal, thousands)
+        try:
+            return TRUTH[cell.casefold()] if flags else _parse(cell, notation.decimal, thousands)
+        except OtherMarkError as fault:
+            raise (fault if only_strays() else NotationError(0, fault.problem)) from None
 
     try:
         values[~easy] = parse_each(rest, parse)
     except CellError as error:
-        error.row = int(np.flatnonzero(~easy)[error.row])
+        error.move(np.flatnonzero(~easy))
         raise
     return values
 
@@ -160,20 +190,22 @@ def _proven_thousands(cells: Iterable[str], decimal: str | None) -> str | None:
 def _parse(cell: str, decimal: str | None, thousands: str | None) -> float:
     text = _ascii(cell)
     if not is_number(text):
-        raise NotANumberError(0, f"{quote(cell)} is not a number. Correct or empty the cell.")
+        raise NotANumberError(0, f"{quote_cell(cell)} is not a number. Correct or empty the cell.")
     used = decimal_mark(text)
     if is_ambiguous(text):
         mark = text[-4]
         if mark not in (decimal, thousands):
-            raise ValueError(
-                f"{quote(cell)} is ambiguous: {mark!r} may mark decimals or thousands. Say which "
-                f"with decimal={mark!r} (--decimal) or thousands={mark!r} (--thousands)."
+            raise NotationError(
+                0,
+                f"{quote_cell(cell)} is ambiguous: {mark!r} may mark decimals or thousands. "
+                f"Say which with decimal={mark!r} (--decimal) or thousands={mark!r} (--thousands).",
             )
         used = mark if mark == decimal else None
     elif used and decimal and used != decimal:
-        raise ValueError(
-            f"{quote(cell)} does not fit the table's decimal mark, {decimal!r}. Write all numbers "
-            f"one way, or pass decimal={used!r} (--decimal)."
+        raise OtherMarkError(
+            0,
+            f"{quote_cell(cell)} does not fit the table's decimal mark, {decimal!r}. "
+            f"Write all numbers one way, or pass decimal={used!r} (--decimal).",
         )
     digits = "".join(char for char in text if char == used or char not in "., '")
     return float(digits.replace(",", "."))

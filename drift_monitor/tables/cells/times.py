@@ -1,7 +1,6 @@
 """Reads dates and timestamps as seconds since 1970-01-01 00:00 UTC. No zone means UTC."""
 
 import contextlib
-import functools
 import re
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
@@ -11,11 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from drift_monitor.core.arrays import Vector
-from drift_monitor.errors import InputError
 from drift_monitor.tables.cells import arrays
-from drift_monitor.tables.cells.faults import CellError, wrong_type
+from drift_monitor.tables.cells.faults import CellError, NotationError, wrong_type
 from drift_monitor.tables.cells.numbers import MISSING, parse_each, ticks_to_seconds
-from drift_monitor.tables.names import quote
+from drift_monitor.tables.names import quote_cell
 from drift_monitor.tables.schema import Column
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -50,17 +48,8 @@ def to_seconds(array: pa.Array, day_first: Callable[[], bool | None]) -> Vector:
     return ticks_to_seconds(read_timestamps(array, day_first))
 
 
-def to_timestamps(array: pa.Array, column: str, day_first: bool | None = None) -> pa.Array:
-    """Return a column of dates or timestamps as timestamps, with a zone if it names one."""
-    array = arrays.whole(array)
-    order = functools.cache(lambda: proven_order([array]) if day_first is None else day_first)
-    try:
-        return read_timestamps(array, order)
-    except CellError as cell:
-        raise InputError(f"Column {quote(column)}: {cell}") from None
-
-
 def read_timestamps(array: pa.Array, day_first: Callable[[], bool | None]) -> pa.Array:
+    """Return a column of dates or timestamps as timestamps, with a zone if it names one."""
     array = arrays.decoded(array)
     if pa.types.is_timestamp(array.type):
         return array
@@ -128,16 +117,21 @@ def _parse(text: str, day_first: Callable[[], bool | None], zones: set[str]) -> 
     """Return microseconds since the epoch, and add the text's time zone to `zones`."""
     fields = _fields(text)
     if fields is None:
-        raise ValueError(f"{quote(text)} is not a date. Write it like 2024-01-31 or with 14:30:00.")
+        raise ValueError(
+            f"{quote_cell(text)} is not a date. Write it like 2024-01-31 or with 14:30:00."
+        )
     if len(fields["year"]) < 4:
-        raise ValueError(f"{quote(text)} has a two-digit year, which is ambiguous. Write all four.")
+        raise ValueError(
+            f"{quote_cell(text)} has a two-digit year, which is ambiguous. Write all four."
+        )
     reading = ""
     if "one" in fields:
         order = day_first()
         if order is None and int(fields["one"]) != int(fields["two"]):
-            raise ValueError(
-                f"{quote(text)} is ambiguous: the day or the month may come first. Say which "
-                "with day_first=True or False (--day-first, --month-first)."
+            raise NotationError(
+                0,
+                f"{quote_cell(text)} is ambiguous: the day or the month may come first. Say which "
+                "with day_first=True or False (--day-first, --month-first).",
             )
         fields["day"], fields["month"] = (fields["one"], fields["two"])[:: 1 if order else -1]
         reading = f" with the {'day' if order else 'month'} first, as the column is read"
@@ -149,7 +143,9 @@ def _parse(text: str, day_first: Callable[[], bool | None], zones: set[str]) -> 
     try:
         moment = datetime(year, month, day, hour, minute, second, tzinfo=UTC)
     except ValueError:
-        raise ValueError(f"{quote(text)} is not a date{reading}.") from None
+        swapped = reading and 1 <= day <= 12 < month <= 31
+        fault = NotationError if swapped else CellError
+        raise fault(0, f"{quote_cell(text)} is not a date{reading}.") from None
     digits = re.sub(r"\D", "", fields["zone"]).ljust(4, "0")
     offset = (int(digits[:2]) * 3600 + int(digits[2:]) * 60) * (-1 if "-" in fields["zone"] else 1)
     zones.add(fields["zone"])

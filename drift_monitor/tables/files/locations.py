@@ -16,7 +16,7 @@ from typing import IO, Any
 import pyarrow as pa
 import xxhash
 
-from drift_monitor.errors import InputError, StoreError, with_install_command
+from drift_monitor.errors import InputError, StoreError, private, with_install_command
 from drift_monitor.plumbing.redaction import URL, reason, redact
 from drift_monitor.tables.files.lakes import LakeGuard
 from drift_monitor.tables.limits import SPOOL_MEMORY
@@ -70,8 +70,8 @@ class Blob:
             # Arrow reports damage as an OSError without a number; the network's errors have one.
             unreachable = isinstance(error, ConnectionError | TimeoutError)
             if isinstance(error, _DAMAGE) and not (unreachable or getattr(error, "errno", None)):
-                cause = reason(error, self.location)
-                raise InputError(f"{self.name} is damaged or incomplete: {cause}") from None
+                cause = private(f": {reason(error, self.location)}", ".")
+                raise InputError(f"{self.name} is damaged or incomplete{cause}") from None
             if self.location is None and not isinstance(error, OSError):
                 raise
             with explained(self.name, self.location):
@@ -108,7 +108,9 @@ def explained(name: str, location: str | None) -> Iterator[None]:
             raise InputError(f"{name}: no such file or folder.") from None
         users = isinstance(error, ValueError) or (location is None and type(error) is not OSError)
         kind = InputError if users else StoreError
-        raise kind(f"{name} cannot be read: {reason(cause, location)}") from None
+        why = reason(cause, location)
+        why = private(why, type(cause).__name__) if users else why  # A parser may quote a row.
+        raise kind(f"{name} cannot be read: {why}") from None
 
 
 def _only_member(archive: zipfile.ZipFile) -> IO[bytes]:

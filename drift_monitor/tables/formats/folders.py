@@ -1,6 +1,7 @@
 """A folder of files, read as one table."""
 
 from collections.abc import Collection, Generator, Iterator, Sequence
+from typing import Self
 
 import xxhash
 
@@ -17,6 +18,12 @@ class FolderTable(Table):
         self._first = next(iter(parts.values()))
         self._starts: dict[str, int] = {}
         self.typed = self._first.typed
+
+    def lenient(self) -> Self:
+        table = super().lenient()
+        table.parts = {path: part.lenient() for path, part in self.parts.items()}
+        table._first = next(iter(table.parts.values()))
+        return table
 
     def _header(self, wanted: Sequence[str]) -> list[str]:
         return self._first.header(wanted)

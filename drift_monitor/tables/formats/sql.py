@@ -14,6 +14,7 @@ from drift_monitor.tables.cells.arrays import from_objects
 # However wide the rows are, a round trip to the database is worth this many.
 _MIN_FETCH_ROWS = 100
 _NATIVE_TYPES = (int, float, bool, str, datetime, date)
+_BITS = {b"\0": False, b"\1": True, None: None}
 
 
 def no_rows(selectable: Any) -> sa.Select[Any]:
@@ -45,6 +46,9 @@ def _to_array(values: Sequence[Any]) -> pa.Array:
     first = next((value for value in values if value is not None), None)
     if isinstance(first, Decimal):
         return pa.array([None if value is None else float(value) for value in values])
+    # MySQL's drivers give a BIT(1), which is its boolean, as one byte.
+    if isinstance(first, bytes) and all(value in _BITS for value in values):
+        return pa.array([_BITS[value] for value in values], pa.bool_())
     if first is None or type(first) in _NATIVE_TYPES:
         return from_objects(values)
     return pa.array([None if value is None else str(value) for value in values], pa.string())

@@ -131,14 +131,15 @@ def test_a_file_that_is_never_finished_is_reported_in_the_end(site, name, conten
     assert site.clean_tick() == []
 
 
-def test_a_bad_row_holds_the_rest_of_its_file_until_it_is_mended(site):
+def test_an_ambiguous_number_holds_the_rest_of_its_file_until_it_is_mended(site):
     site.write("log.csv", FRAME[:70])
     site.clean_tick()
-    site.write("log.csv", b"oops\n" + TEXT[LINES[70] : LINES[90] + 5], "ab")
+    site.write("log.csv", b'"1,234",Oslo,1,True,1\n' + TEXT[LINES[70] : LINES[90] + 5], "ab")
     assert site.tick() == []
     assert "line 72" in site.failures[0].message
     site.write("log.csv", TEXT[LINES[90] + 5 :], "ab")
-    assert site.clean_tick() == []
+    assert site.tick() == []
+    assert site.monitor.status().status == "alert"
     site.write("log.csv", FRAME)
     assert site.clean_tick() == [50]
 

@@ -202,9 +202,9 @@ def test_read_options_apply(site):
         ("bad.parquet", b"this is not Parquet", "damaged"),
         ("bad.csv", csv(rows(50).drop(columns="age")), "missing column 'age'"),
         ("bad.csv", csv(rows(50).drop(columns="age")).rstrip(), "missing column 'age'"),
-        ("bad.csv", csv(rows(50).assign(area="large")), "'large'"),
+        ("bad.csv", csv(rows(50).assign(area="1,234")), "the value is ambiguous"),
     ],
-    ids=["corrupt", "mismatched", "mismatched and unterminated", "text for numbers"],
+    ids=["corrupt", "mismatched", "mismatched and unterminated", "ambiguous numbers"],
 )
 def test_a_bad_file_is_reported_once_and_read_when_mended(site, webhook, name, content, cause):
     site.configure(alerts=[webhook.url])

@@ -273,13 +273,13 @@ def test_labels_that_are_filled_in_later(site, sqlite):
     assert site.monitor.status().rows == 200
 
 
-def test_a_bad_value_loses_nothing(site, sqlite):
+def test_an_ambiguous_value_loses_nothing(site, sqlite):
     site.configure(sqlite.source("id"))
     sqlite.insert(range(50))
     name = sqlite.table.name
-    sqlite.execute(sa.text(f"UPDATE {name} SET area = 'large' WHERE id = 7"))
+    sqlite.execute(sa.text(f"UPDATE {name} SET area = '1,234' WHERE id = 7"))
     assert site.tick() == []
-    assert "'large'" in site.failures[0].message
+    assert "'1,234'" in site.failures[0].message
     sqlite.execute(sa.text(f"UPDATE {name} SET area = 90 WHERE id = 7"))
     assert site.clean_tick() == [50]
 

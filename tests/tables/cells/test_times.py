@@ -12,8 +12,8 @@ from drift_monitor.tables import (
     describe_value,
     open_table,
     timed_batches,
-    to_timestamps,
 )
+from drift_monitor.tables.cells.times import read_timestamps
 from drift_monitor.tables.formats.text import delimited
 from tests.tables.reading import AREA, LIFT, SOLD, column
 
@@ -88,8 +88,8 @@ def test_what_is_not_surely_a_date(values, message):
 
 
 def test_a_time_without_a_zone_keeps_none():
-    assert to_timestamps(pa.array(["31.01.2024 10:00"]), "t").type.tz is None
-    assert to_timestamps(pa.array(["31.01.2024 10:00 +01"]), "t").type.tz == "UTC"
+    assert read_timestamps(pa.array(["31.01.2024 10:00"]), lambda: True).type.tz is None
+    assert read_timestamps(pa.array(["31.01.2024 10:00 +01"]), lambda: True).type.tz == "UTC"
 
 
 def test_values_in_words():

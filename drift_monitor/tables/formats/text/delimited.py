@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from drift_monitor.core.arrays import Mask
-from drift_monitor.errors import InputError, UnendedRowError
+from drift_monitor.errors import CutShortError, InputError, UnendedRowError, private
 from drift_monitor.plumbing.parallel import ordered_map
 from drift_monitor.tables.cells import arrays, totals_row
-from drift_monitor.tables.cells.faults import CellError
+from drift_monitor.tables.cells.faults import CellError, without
 from drift_monitor.tables.cells.numbers import MISSING, is_number
 from drift_monitor.tables.files.locations import changed
 from drift_monitor.tables.formats.text import chunking
@@ -26,9 +26,9 @@ from drift_monitor.tables.formats.text.chunking import (
     split_rows,
 )
 from drift_monitor.tables.formats.text.header import Dialect, sniff_dialect
-from drift_monitor.tables.formats.text.table import TextTable
+from drift_monitor.tables.formats.text.table import LINES_PER_UNDECODABLE, TextTable
 from drift_monitor.tables.limits import MAX_ROW_BYTES
-from drift_monitor.tables.names import quote
+from drift_monitor.tables.names import quote, quote_cell
 from drift_monitor.tables.options import Notation
 from drift_monitor.tables.table import Chunk, Request
 
@@ -43,6 +43,7 @@ _TAIL_BYTES_PER_COLUMN, _MIN_TAIL_BYTES = 200, 2_000
 # Arrow's own messages quote whole rows, so they are cut to this many characters.
 _MAX_CAUSE_LENGTH = 200
 _PACKED = "a format= (--format) such as csv.gz"
+_LINE_ENDS = (b"\n", b"\r")
 _Bytes = bytes | bytearray
 
 
@@ -129,12 +130,32 @@ class DelimitedTable(TextTable):
                 columns = self._columns(text, positions, set())
         if columns is None or (_has_empty_row(columns) and self._may_have_blank_row(text)):
             text = bytes(text)
-            kept = [text[a:b] for a, b, cells in self._split(text) if not is_blank(cells)]
+            rows = [(text[a:b], cells) for a, b, cells in self._split(text) if not is_blank(cells)]
+            kept = [line for line, _ in rows]
             if not kept:
                 return Chunk(0, [])
+            if columns is None and self.options.lenient:
+                return self._parse_around_faults(rows, positions)
             if columns is None or len(kept) != len(columns[0]):
                 columns = self._columns(b"".join(kept), positions, set())
         return Chunk(len(columns[0]), list(columns))
+
+    def _parse_around_faults(
+        self, rows: list[tuple[bytes, list[bytes]]], positions: list[int]
+    ) -> Chunk:
+        """Parse rows as text, with nulls for each that is ragged or has bytes that are not text."""
+        empty = self.dialect.delimiter.join([b'""'] * self.dialect.width) + b"\n"
+        lines, broken, undecodable = [], np.zeros(len(rows), np.bool_), 0
+        for at, (line, cells) in enumerate(rows):
+            fault = self._fault(cells, positions)
+            if fault and _is_one_line(line):
+                broken[at] = True
+                undecodable += fault[1] == self.not_in_encoding
+            lines.append(empty if broken[at] else line)
+        if undecodable * LINES_PER_UNDECODABLE > len(rows):
+            raise pa.ArrowInvalid(self.not_in_encoding)
+        columns = self._columns(b"".join(lines), positions, set())
+        return Chunk(len(rows), [without(column, broken) for column in columns], broken=broken)
 
     def _may_have_blank_row(self, text: _Bytes) -> bool:
         blank = rb'[ \t\f\v"%b]+(?:[\r\n]|\Z)' % re.escape(self.dialect.delimiter)
@@ -179,7 +200,7 @@ class DelimitedTable(TextTable):
             known = rows == 1 or label in request.levels or not totals_row.LABEL.fullmatch(label)
             if known or sum(text.count(cell) for text in texts) > cells.count(cell):
                 return
-            problem = f"{quote(label)} marks a totals row. {totals_row.ADVICE}"
+            problem = f"{quote_cell(label)} marks a totals row. {totals_row.ADVICE}"
             raise self.error(CellError(rows - 1, problem, name))
 
     def locate(self, row: int) -> tuple[str, str]:
@@ -206,6 +227,8 @@ class DelimitedTable(TextTable):
         def message(before: bytes, column: int, problem: str) -> str:
             names = self.dialect.names
             named = f"column {quote(names[column])}, " if column < len(names) else ""
+            # In a file without a header, the names are the cells of a row.
+            named = private(named, f"column {column + 1}, ")
             place = self.place(row, line + count_lines(before))
             return f"{self.name}, {named}{place}: {problem}"
 
@@ -215,18 +238,24 @@ class DelimitedTable(TextTable):
                 try:
                     row += self._parse(text, positions, set()).rows
                 except pa.ArrowInvalid:
-                    for start, _, cells in self._split(text):
+                    for start, stop, cells in self._split(text):
                         if not is_blank(cells):
-                            if fault := self._fault(cells, positions):
-                                return InputError(message(text[:start], *fault))
+                            fault = self._fault(cells, positions)
+                            if fault and not self._is_forgiven(text[start:stop], fault[1]):
+                                ended = text[start:stop].endswith(_LINE_ENDS)
+                                kind = InputError if ended else CutShortError
+                                return kind(message(text[:start], *fault))
                             row += 1
                 line += count_lines(text)
         except RowEndError as fault:
             *above, (_, _, cells) = self._split(fault.before + b"?")
             row += sum(not is_blank(cells) for _, _, cells in above)
             return UnendedRowError(message(fault.before, len(cells) - 1, str(fault)))
-        cause = str(failure)[:_MAX_CAUSE_LENGTH]
-        return InputError(f"{self.name} cannot be read as delimited text: {cause!r}")
+        cause = private(f": {str(failure)[:_MAX_CAUSE_LENGTH]!r}", ".")
+        return InputError(f"{self.name} cannot be read as delimited text{cause}")
+
+    def _is_forgiven(self, line: bytes, problem: str) -> bool:
+        return self.options.lenient and _is_one_line(line) and problem != self.not_in_encoding
 
     def _fault(self, cells: list[bytes], positions: list[int]) -> tuple[int, str] | None:
         dialect = self.dialect
@@ -237,15 +266,20 @@ class DelimitedTable(TextTable):
             if len(cells) > expected:
                 advice = f"Put quotes around a cell that holds {dialect.delimiter.decode()!r}"
                 advice += ", or end all rows alike." if is_blank(cells[named:]) else "."
+            start = private(f", and begins with {quote(cells[0].decode(errors='replace'))}")
             return min(len(cells), named - 1), (
                 f"the row is ragged: it has {len(cells)} cell{'s' * (len(cells) > 1)} where "
-                f"{expected} are expected, and begins with "
-                f"{quote(cells[0].decode(errors='replace'))}. {advice}"
+                f"{expected} are expected{start}. {advice}"
             )
         for at in positions:
             if not _is_text(cells[at].decode(errors="surrogateescape")):
                 return at, self.not_in_encoding
         return None
+
+
+def _is_one_line(row: bytes) -> bool:
+    """Stray quotes may swallow any number of lines, and a line without an end may yet go on."""
+    return row.endswith(_LINE_ENDS) and len(row.strip().splitlines()) == 1
 
 
 def _is_text(decoded: str) -> bool:

@@ -6,15 +6,17 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.json as arrow_json
 
-from drift_monitor.errors import InputError, UnendedRowError
+from drift_monitor.core.arrays import Mask
+from drift_monitor.errors import CutShortError, InputError, UnendedRowError, private
 from drift_monitor.plumbing.parallel import ordered_map
 from drift_monitor.tables.cells import arrays
 from drift_monitor.tables.files.locations import Blob
 from drift_monitor.tables.formats.text import chunking
-from drift_monitor.tables.formats.text.table import TextTable
+from drift_monitor.tables.formats.text.table import LINES_PER_UNDECODABLE, TextTable
 from drift_monitor.tables.names import find, fold, quote, tidy
 from drift_monitor.tables.table import Chunk, Request
 
@@ -32,7 +34,7 @@ class JsonLinesTable(TextTable):
         """Return the keys of the first lines, and of later ones until the wanted are found."""
         if self._names is None or (not self._all_seen and self._lacks(wanted)):
             self._names = self._names or []
-            for parsed in map(self._parse, chain(self._runs(), self._runs_above())):
+            for parsed, _ in map(self._parse, chain(self._runs(), self._runs_above())):
                 self._names += [name for name in parsed if name not in self._names]
                 if self._names and not self._lacks(wanted):
                     break
@@ -46,11 +48,12 @@ class JsonLinesTable(TextTable):
         return not known.issuperset(map(fold, wanted))
 
     def _chunks(self, positions: list[int], request: Request) -> Iterator[Chunk]:
-        for parsed in ordered_map(self._parse, self._runs()):
+        for parsed, broken in ordered_map(self._parse, self._runs()):
             names, columns = list(parsed), list(parsed.values())
-            rows = len(columns[0]) if columns else 0
+            rows = len(columns[0]) if columns else 0 if broken is None else len(broken)
             found = find(names, request.names, self.name)
-            yield Chunk(rows, [pa.nulls(rows) if at is None else columns[at] for at in found])
+            wanted = [pa.nulls(rows) if at is None else columns[at] for at in found]
+            yield Chunk(rows, wanted, broken=broken)
 
     def _runs(self, blob: Blob | None = None) -> Iterator[tuple[int, bytes]]:
         """Yield runs of whole lines, each with the number of its first line."""
@@ -72,8 +75,9 @@ class JsonLinesTable(TextTable):
     def _message(self, line: int, problem: object) -> str:
         return f"{self.name}, line {self.lines_before_part() + line}: {problem}"
 
-    def _parse(self, run: tuple[int, bytes]) -> dict[str, pa.Array]:
-        line, text = run
+    def _parse(self, run: tuple[int, bytes]) -> tuple[dict[str, pa.Array], Mask | None]:
+        """Return a run's columns and, if some of its lines are broken, which."""
+        (line, text), broken = run, None
         try:
             parsed = _read(text, None)
             # Arrow takes text that looks like a date for one, but it may be the name of a level.
@@ -84,15 +88,32 @@ class JsonLinesTable(TextTable):
             columns = dict(zip(parsed.column_names, map(arrays.whole, parsed.columns), strict=True))
         except pa.ArrowException:
             # Either a key's values are of several types, or a line is at fault.
-            numbered = enumerate(text.splitlines(), line)
-            objects = [self._object(*entry) for entry in numbered if entry[1].strip()]
+            objects, broken = self._objects(line, text)
             keys = dict.fromkeys(key for entry in objects for key in entry)
             columns = {k: arrays.from_objects([entry.get(k) for entry in objects]) for k in keys}
         names = [tidy(key) for key in columns]
         find(names, names, self.name)
-        return dict(zip(names, columns.values(), strict=True))
+        return dict(zip(names, columns.values(), strict=True)), broken
 
-    def _object(self, line: int, text: bytes) -> dict[str, Any]:
+    def _objects(self, first: int, text: bytes) -> tuple[list[dict[str, Any]], Mask | None]:
+        """Return each line's object. In a lenient table, a broken line has an empty one."""
+        lines = [entry for entry in enumerate(text.splitlines(True), first) if entry[1].strip()]
+        found = [self._object(line.rstrip(b"\r\n")) for _, line in lines]
+        broken = np.array([isinstance(entry, str) for entry in found], np.bool_)
+        # Broken lines from the very start are another format, such as indented JSON.
+        other_format = first == 1 and not self.start and 2 * broken.sum() > len(lines)
+        other_encoding = found.count(self.not_in_encoding) * LINES_PER_UNDECODABLE > len(lines)
+        for at in np.flatnonzero(broken).tolist():
+            number, line = lines[at]
+            if not line.endswith((b"\n", b"\r")):
+                raise CutShortError(self._message(number, found[at]))
+            if other_format or other_encoding or not self.options.lenient:
+                raise InputError(self._message(number, found[at]))
+        objects = [{} if isinstance(entry, str) else entry for entry in found]
+        return objects, broken if broken.any() else None
+
+    def _object(self, text: bytes) -> dict[str, Any] | str:
+        """Return a line's object, or what is wrong with the line."""
         try:
             entry = json.loads(text.decode(), object_pairs_hook=_without_repeats)
         except UnicodeDecodeError:
@@ -108,7 +129,7 @@ class JsonLinesTable(TextTable):
             if isinstance(entry, dict):
                 return entry
             problem = "not a JSON object. JSON Lines has one object on each line, and no array."
-        raise InputError(self._message(line, problem))
+        return problem
 
     def locate(self, row: int) -> tuple[str, str]:
         before = 0
@@ -135,6 +156,6 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     entry: dict[str, Any] = {}
     for key, value in pairs:
         if key in entry:
-            raise ValueError(f"the key {quote(key)} is repeated.")
+            raise ValueError(f"{private(f'the key {quote(key)}', 'a key')} is repeated.")
         entry[key] = value
     return entry

@@ -16,6 +16,9 @@ from drift_monitor.tables.options import ReadOptions
 
 # Lines are counted in pieces that are large beside the cost of a call.
 _COUNTED_BYTES = 1 << 20
+#: Bytes that are not text are damage if at most one line in so many has them. If more do, the
+#: encoding is wrong, and leaving those lines out would lose every row with an accent.
+LINES_PER_UNDECODABLE = 100
 # An undecodable byte becomes 0xFF, which is never UTF-8, so that the parser names its cell.
 _MARK_FAULTS = "drift_monitor.mark"
 codecs.register_error(_MARK_FAULTS, lambda error: ("\udcff", error.end))

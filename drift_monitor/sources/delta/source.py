@@ -69,7 +69,7 @@ class DeltaSource(Source[DeltaSettings]):
         stop = position.splitting.stop if position.splitting else log.version
         if position.version is not None and position.version >= stop:
             return False
-        table = self._new_rows(feed, log, position.version, stop)
+        table = self._new_rows(feed, log, position.version, stop).lenient()
         rows = Versions(self.place, table, position, stop, self._split_by)
         if not table.parts:
             bookmark.mark(rows.finished())

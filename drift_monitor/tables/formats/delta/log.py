@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from drift_monitor.errors import InputError
+from drift_monitor.errors import InputError, private
 from drift_monitor.plumbing.redaction import URL, reason, redact
 from drift_monitor.tables.files.hive import partitions
 from drift_monitor.tables.files.lakes import DELTA_LOG
@@ -112,8 +112,8 @@ class DeltaLog:
             except TableNotFoundError:
                 raise InputError(f"There is no Delta table at {self.name}.") from None
             except DeltaError as error:
-                cause = reason(error, self._private)
-                raise InputError(f"{self.name} cannot be read as a Delta table: {cause}") from None
+                cause = private(f": {reason(error, self._private)}", ".")  # The log holds values.
+                raise InputError(f"{self.name} cannot be read as a Delta table{cause}") from None
 
     def unsupported(self, what: str) -> InputError:
         return InputError(

@@ -15,13 +15,14 @@ from drift_monitor.monitor import publishing, queries
 from drift_monitor.monitor.commits.baselines import SetBaseline, SwitchToAlias
 from drift_monitor.monitor.commits.batches import Batch, find_batch
 from drift_monitor.monitor.commits.labels import Labels
-from drift_monitor.monitor.commits.retractions import RetractBatch, RetractLabels
+from drift_monitor.monitor.commits.retractions import ForgetRows, RetractBatch, RetractLabels
 from drift_monitor.monitor.delivery.outbox import Outbox
 from drift_monitor.monitor.delivery.targets import check_urls
 from drift_monitor.monitor.models import Models
 from drift_monitor.monitor.settings import (
     Timestamp,
     check_duration,
+    row_settings,
     to_id,
     to_seconds,
 )
@@ -49,6 +50,8 @@ class Monitor:
     ``window`` (batches), ``thresholds``, ``segments`` (a column, or False) and ``max_segments``
     are remembered at the next write; left out, they are what the store remembers. ``alerts`` are
     Apprise URLs, which are never stored, and their links start with ``dashboard_url``.
+    ``key`` and ``time`` (columns, or False) and ``keep_rows`` are remembered too: a row counts once
+    by its key for as long as ``keep_rows``, and a batch is dated by its rows' time.
     ``follow`` is as in `follow`; ``model`` and ``load_model`` as in `resolve_baseline`.
 
     Any number of threads and processes may use one monitor at once.
@@ -63,6 +66,9 @@ class Monitor:
         thresholds: Thresholds | Mapping[str, float] | None = None,
         segments: str | Literal[False] | None = None,
         max_segments: int | None = None,
+        key: str | Literal[False] | None = None,
+        time: str | Literal[False] | None = None,
+        keep_rows: timedelta | None = None,
         alerts: str | Iterable[str] | None = None,
         remind_after: timedelta | None = None,
         dashboard_url: str | None = None,
@@ -71,6 +77,7 @@ class Monitor:
         load_model: bool = False,
     ) -> None:
         settings = check_settings(window, thresholds, segments, max_segments)
+        settings |= row_settings(key, time, keep_rows)
         base_url = dashboard_url and scrub(dashboard_url, dashboard_url)
         outboxes = [Outbox(target, base_url) for target in check_urls(alerts or ())]
         self.name = name
@@ -161,6 +168,10 @@ class Monitor:
         """Unlearn the latest labels. To go further back, retract them newest first."""
         self._writer.commit(RetractLabels(str(labels_id)))
         return self.status()
+
+    def forget_rows(self) -> None:
+        """Delete the row index now. The batches stay, but their rows are no longer known by id."""
+        self._writer.commit(ForgetRows())
 
     def status(self) -> MonitorStatus:
         """Return how the model is doing now, and what that rests on."""

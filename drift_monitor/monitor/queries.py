@@ -19,6 +19,7 @@ from drift_monitor.storage.records import (
     Commit,
     EventRecord,
     Facts,
+    KeyedRows,
     LabelsRecord,
     MarkRecord,
     RetractionRecord,
@@ -44,7 +45,7 @@ def ingest_result(
     *,
     duplicate: bool,
 ) -> IngestResult:
-    judged = record.judged
+    judged, keyed = record.judged, record.keyed or KeyedRows(None, 0, 0, 0)
     return IngestResult(
         batch_id=judged.batch_id,
         duplicate=duplicate,
@@ -56,6 +57,8 @@ def ingest_result(
         total=total,
         segments=judged.segments,
         monitor=Verdict.of(monitor),
+        repeats=keyed.repeats + duplicate * (keyed.rows + keyed.without_key),
+        without_key=0 if duplicate else keyed.without_key,
     )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from datetime import UTC, date, datetime, timedelta
 from numbers import Real
+from typing import Any
 
 from drift_monitor.errors import InputError
 
@@ -41,6 +42,19 @@ def to_id(value: object) -> str | None:
     if text is not None and not (text.strip() and len(text) <= MAX_ID):
         raise InputError(f"An id must have from 1 to {MAX_ID} characters.")
     return text
+
+
+def row_settings(key: object, time: object, keep_rows: timedelta | None) -> dict[str, Any]:
+    """Return the settings about rows that were given, by their names among the facts."""
+    settings: dict[str, Any] = {}
+    for name, column in (("key", key), ("time", time)):
+        if column is not None:
+            if not (column is False or (isinstance(column, str) and column.strip())):
+                raise InputError(f"{name} must be one column's name, or False, not {column!r}.")
+            settings[name] = column or None
+    if keep_rows is not None:
+        settings["keep_rows"] = check_duration("keep_rows", keep_rows)
+    return settings
 
 
 def check_duration(name: str, value: timedelta) -> float:

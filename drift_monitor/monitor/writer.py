@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import secrets
 import time
 from dataclasses import replace
 from functools import partial
@@ -47,10 +48,13 @@ class Writer:
         self.schedule = publishing.Schedule()
         self._settings, self._remind_after = settings, remind_after
         self._settings_stored = False
+        self._salt = secrets.token_hex(16)
 
     def facts(self, state: State) -> Facts:
         """Return the stored facts, with this writer's own settings in place of the stored ones."""
         facts = replace(state.facts, **self._settings)
+        if facts.key and facts.salt is None:
+            facts = replace(facts, salt=self._salt)
         reach = max(min(facts.window, 2 * PAGE), lookback(facts.thresholds), publishing.STRIDE)
         state.ledger.capacity = reach + 10
         return facts
@@ -100,7 +104,9 @@ class Writer:
         preliminary = isinstance(change, FollowAlias)
         if transaction.is_blank and (self._settings_stored or preliminary):
             # Idle workers must not fight over the settings.
-            transaction.facts = replace(state.facts, standing=transaction.facts.standing)
+            own = transaction.facts
+            transaction.facts = replace(state.facts, standing=own.standing, rows_from=own.rows_from)
+        transaction.expire_rows()
         transaction.apply_thresholds()
         remind = None if preliminary else self._remind_after
         transaction.observe(RemindersDue(remind) if remind else CaughtUp())
@@ -133,3 +139,4 @@ class Writer:
             outbox.dispatch(state)
         if self.schedule.is_due(state):
             publishing.publish(state, self.status(state), self.replica.baseline(state))
+        state.rows.sweep()

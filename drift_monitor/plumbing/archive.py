@@ -36,6 +36,8 @@ class Format:
 
     kind: str
     migrations: tuple[Callable[[dict[str, Any], Arrays], Content], ...] = ()
+    #: False for content that is mostly random bits.
+    compress: bool = True
 
     @property
     def version(self) -> int:
@@ -88,7 +90,9 @@ def _pack(form: Format, meta: dict[str, Any], arrays: Arrays) -> bytes:
         archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header), zipfile.ZIP_DEFLATED)
         for name, array in stored.items():
             entry = zipfile.ZipInfo(f"{name}.npy")
-            if np.count_nonzero(array) < array.size / 2 or array.dtype.kind != "f":
+            if form.compress and (
+                np.count_nonzero(array) < array.size / 2 or array.dtype.kind != "f"
+            ):
                 entry.compress_type = zipfile.ZIP_DEFLATED  # Dense floats do not compress.
             with archive.open(entry, "w") as file:
                 np.lib.format.write_array(file, np.array(array, order="C"), allow_pickle=False)

@@ -14,7 +14,7 @@ from drift_monitor.core.metrics.estimate import Estimate
 from drift_monitor.core.metrics.mse import MSE
 from drift_monitor.display.card import Card
 from drift_monitor.display.displayed import Displayed
-from drift_monitor.display.wording import printable
+from drift_monitor.display.wording import count, printable
 from drift_monitor.policy.alerts import MAX_LINE
 from drift_monitor.policy.step import MonitorState
 from drift_monitor.report.by_itself import own_section, own_sentence
@@ -112,7 +112,8 @@ class IngestResult(MonitorResult):
     """A batch as it was judged, with the window and the total as they are now.
 
     ``status`` is the worst of the batch and its segments, and ``step`` its place on the charts.
-    ``monitor`` is how the monitor stands now, on all its evidence.
+    ``monitor`` is how the monitor stands now, on all its evidence. With a key, ``repeats`` rows
+    were left out as already counted, and those ``without_key`` were counted.
     """
 
     batch_id: str
@@ -125,11 +126,24 @@ class IngestResult(MonitorResult):
     total: Assessment | None
     segments: list[SegmentAssessment]
     monitor: Verdict
+    repeats: int = 0
+    without_key: int = 0
+
+    @property
+    def notes(self) -> list[str]:
+        """What a monitor with a key has to say about the rows' ids."""
+        repeats = f"Left out {count(self.repeats, 'row')} whose key had been counted already."
+        keyless = (
+            f"Counted {count(self.without_key, 'row')} without a key. "
+            "Such a row counts again if it comes again."
+        )
+        return [repeats] * bool(self.repeats) + [keyless] * bool(self.without_key)
 
     def card(self) -> Card:
         """Return the monitor's status, above the batch's figures, the window and the total."""
         named = scopes(self.batch, self.window, self.total, "Window")
         card = replace(batch_card(named, self.segments), title=self.batch_id)
+        card = replace(card, sentences=[*card.sentences, *self.notes])
         highest = highest_ratio([*named, *self.segments])
         return self.monitor.above(card, "This batch by itself", highest, duplicate=self.duplicate)
 

@@ -43,6 +43,19 @@ class BaselineRecord:
 
 
 @dataclass(frozen=True)
+class KeyedRows:
+    """The artifact that indexes a batch's ``rows`` with an id, if it has any.
+
+    ``repeats`` were left out as already counted. Rows ``without_key`` count, and are not indexed.
+    """
+
+    file: str | None
+    rows: int
+    repeats: int
+    without_key: int
+
+
+@dataclass(frozen=True)
 class BatchRecord:
     """A batch, whose summary is the payload.
 
@@ -58,6 +71,8 @@ class BatchRecord:
     judged_by: tuple[int, int | None]
     likeness: int
     points: Points
+    #: None for a ready summary, and in a monitor without a key.
+    keyed: KeyedRows | None = None
 
     @property
     def name(self) -> str:
@@ -142,6 +157,14 @@ class Facts:
     thresholds: Thresholds = field(default_factory=Thresholds)
     segments: str | None = None
     max_segments: int = USUAL_SEGMENTS
+    #: The columns of a row's id and of its time.
+    key: str | None = None
+    time: str | None = None
+    #: What makes this monitor's hashes of ids its own. It is drawn when a key is first set.
+    salt: str | None = field(default=None, repr=False)
+    #: The seconds for which a batch's row index is kept, and the first commit that still has its.
+    keep_rows: float = 90 * 86_400.0
+    rows_from: int = 0
     #: The commit whose payload is the current baseline, and the id it had before any labels.
     baseline: int | None = None
     baseline_id: str | None = None

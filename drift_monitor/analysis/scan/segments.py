@@ -20,6 +20,7 @@ from drift_monitor.analysis.batch_sums import UnseenLevels
 from drift_monitor.analysis.codecs.summaries import decode_segments, encode_segments
 from drift_monitor.analysis.encoding import Encoded
 from drift_monitor.analysis.reference import Reference
+from drift_monitor.analysis.scan.row_notes import RowNotes
 from drift_monitor.analysis.scan.summarize import Scan, Scanned
 from drift_monitor.analysis.scan.summary import Summary
 from drift_monitor.core.arrays import Indices
@@ -202,7 +203,9 @@ class SegmentScans:
         return Segments(self.by, self.limit, self.whole.summary(noise, geometry_id), parts)
 
 
-def scan_segments(reference: Reference, table: Table, by: str, limit: int) -> SegmentScans:
+def scan_segments(
+    reference: Reference, table: Table, by: str, limit: int, notes: RowNotes | None = None
+) -> SegmentScans:
     """Read all rows and each segment. The first ``limit`` values met get a segment each."""
     if limit < 1:
         raise InputError(f"max_segments must be at least 1, not {limit}.")
@@ -213,11 +216,12 @@ def scan_segments(reference: Reference, table: Table, by: str, limit: int) -> Se
         values, names = segment_codes(block, by)
         order = np.argsort(values, kind="stable")
         groups = (values[order], names)
-        return encoded.take(order), groups, whole.block(encoded), UnseenLevels(block.unseen)
+        ordered = RowNotes.features(encoded).take(order)
+        return ordered, groups, whole.block(encoded, notes), UnseenLevels(block.unseen)
 
     rows = max(_BLOCK_CELLS // len(reference.encoder.names), _FEWEST_BLOCK_ROWS)
     for encoded, (values, names), scanned, unseen in reference.encoder.map(
-        table, work, keys=[by], rows=min(rows, _MOST_BLOCK_ROWS)
+        table, work, keys=[by], rows=min(rows, _MOST_BLOCK_ROWS), **(notes.request if notes else {})
     ):
         whole.add(scanned, unseen)
         found, starts = np.unique(values, return_index=True)
@@ -231,4 +235,6 @@ def scan_segments(reference: Reference, table: Table, by: str, limit: int) -> Se
         for name, groups in members.items():
             part = encoded.take(np.concatenate([np.arange(starts[g], ends[g]) for g in groups]))
             scans[name].add(scans[name].block(part))
+            if notes:
+                notes.place(name, part.positions)
     return SegmentScans(by, limit, whole, scans)

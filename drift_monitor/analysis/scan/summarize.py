@@ -7,6 +7,7 @@ import numpy as np
 from drift_monitor.analysis.batch_sums import BatchSums, NoiseVersions, UnseenLevels
 from drift_monitor.analysis.encoding import Encoded, Usable
 from drift_monitor.analysis.reference import Reference
+from drift_monitor.analysis.scan.row_notes import RowNotes
 from drift_monitor.analysis.scan.summary import Summary
 from drift_monitor.analysis.scan.worst_cells import worst_cells
 from drift_monitor.analysis.wild_rows import WildRows
@@ -45,9 +46,13 @@ class Scan:
         self._sample = Reservoir(max(SAMPLE_ROWS, spare if reserve else 0))
         self._sums = BatchSums()
 
-    def block(self, encoded: Encoded) -> Scanned:
-        """Sum one block. Its numerics are overwritten."""
-        return self.sum(self.usable(encoded))
+    def block(self, encoded: Encoded, notes: RowNotes | None = None) -> Scanned:
+        """Sum one block, and note its predictions. Its numerics are overwritten."""
+        usable = self.usable(RowNotes.features(encoded) if notes else encoded)
+        scanned = self.sum(usable)
+        if notes:
+            notes.predict(encoded, usable)
+        return scanned
 
     def usable(self, encoded: Encoded) -> Usable:
         """Return the rows of a block that can be summed."""
@@ -119,13 +124,13 @@ def summarize(reference: Reference, noise: NoiseModel, geometry_id: str, table: 
     return scan_table(reference, table).summary(noise, geometry_id)
 
 
-def scan_table(reference: Reference, table: Table) -> Scan:
+def scan_table(reference: Reference, table: Table, notes: RowNotes | None = None) -> Scan:
     """Read a table into a scan, which any number of noise models can then score."""
     scan = Scan(reference, table)
 
     def work(encoded: Encoded, block: Block) -> tuple[Scanned, UnseenLevels]:
-        return scan.block(encoded), UnseenLevels(block.unseen)
+        return scan.block(encoded, notes), UnseenLevels(block.unseen)
 
-    for scanned, unseen in reference.encoder.map(table, work):
+    for scanned, unseen in reference.encoder.map(table, work, **(notes.request if notes else {})):
         scan.add(scanned, unseen)
     return scan

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+from dataclasses import replace
 from typing import Any
 
 from drift_monitor.analysis.assessment import LEVELS, Assessment
@@ -12,6 +13,7 @@ from drift_monitor.analysis.scan.summary import Summary
 from drift_monitor.errors import InputError
 from drift_monitor.monitor.files.by_hand import GivenFile, GivenFolder, whole_files
 from drift_monitor.monitor.queries import assess_totals, ingest_result
+from drift_monitor.monitor.rows import Reading
 from drift_monitor.monitor.transaction import Change, Transaction
 from drift_monitor.plumbing.redaction import scrub
 from drift_monitor.policy.alerts import when
@@ -23,7 +25,7 @@ from drift_monitor.storage.ledger.commits import digest
 from drift_monitor.storage.ledger.index import key
 from drift_monitor.storage.ledger.state import State
 from drift_monitor.storage.ledger.totals import merge
-from drift_monitor.storage.records import BatchRecord, Commit, Points
+from drift_monitor.storage.records import BatchRecord, Commit, Facts, Points
 from drift_monitor.tables import Table, open_table
 
 
@@ -57,6 +59,7 @@ class Batch(Change[IngestResult]):
         self._named = batch_id is not None
         self._table: Table | None = None
         self._sums: Summary | Segments | None = None
+        self._reading: Reading | None = None
         self._summed_for: object = None
         self._file: GivenFile | GivenFolder | None = None
         #: The batches that hold the start of a file, or of a folder's files, that has grown.
@@ -80,7 +83,13 @@ class Batch(Change[IngestResult]):
         state, facts, baseline = transaction.state, transaction.facts, transaction.baseline
         if earlier := self._earlier(state):
             return _duplicate(transaction, baseline, earlier)
-        sums = self._summarize(transaction, baseline)
+        reading = self._read(transaction, baseline)
+        if reading and (seq := reading.leave_out_known(transaction)) is not None:
+            if self._file is not None:
+                self._file.record(transaction)
+            result = _duplicate(transaction, baseline, state.ledger.read(seq))
+            return replace(result, repeats=reading.rows, without_key=0)
+        sums = _checked(reading.sums if reading else self._sums, baseline, facts)
         summary = _total(sums)
         if self._follows and not summary.rows:  # The file has gained only blank lines.
             return _duplicate(transaction, baseline, self._follows[-1])
@@ -117,6 +126,7 @@ class Batch(Change[IngestResult]):
             judged_by=(facts.baseline, facts.labels),
             likeness=keys[1],
             points=Points(facts.steps + 1, time, metrics),
+            keyed=reading.index(transaction) if reading else None,
         )
         if self._file is not None:
             self._file.record(transaction)
@@ -127,6 +137,8 @@ class Batch(Change[IngestResult]):
         """Rows without a time of their own are the latest, whatever their file's time says."""
         if self._timestamp is not None:
             return self._timestamp
+        if self._reading and (own := self._reading.time) is not None:
+            return own
         now = transaction.now
         return min(max(self._arrived or now, transaction.health.plausible), now)
 
@@ -150,34 +162,39 @@ class Batch(Change[IngestResult]):
         # Sums in other coordinates have only their rows in common.
         return new.geometry_id != old.geometry_id and new.rows == old.rows
 
-    def _summarize(self, transaction: Transaction, baseline: Baseline) -> Summary | Segments:
+    def _read(self, transaction: Transaction, baseline: Baseline) -> Reading | None:
+        """Read the rows, unless an earlier attempt has read them in the same way."""
         table, facts = self._table, transaction.facts
         if self._file is not None and not self._named:
             table, self._follows = self._file.new_rows(transaction.state)
         start = [commit.seq for commit in self._follows]
-        wanted = baseline.geometry_id, facts.segments, facts.max_segments, start
+        columns = facts.segments, facts.max_segments, facts.key, facts.salt, facts.time
+        wanted = baseline.geometry_id, columns, start
         if table is not None and self._summed_for != wanted:
+            self._reading = Reading(table, baseline, facts, dated=self._timestamp is not None)
             self._summed_for = wanted
-            if facts.segments is None:
-                self._sums = baseline.summarize(table)
-            else:
-                self._sums = baseline.summarize_segments(table, facts.segments, facts.max_segments)
-        sums = self._sums
-        assert sums is not None
-        summary = _total(sums)
-        if summary.geometry_id != baseline.geometry_id:
-            raise InputError(
-                "This summary was made with another baseline than the monitor's. "
-                "Summarise the rows again with monitor.baseline()."
-            )
-        if not isinstance(sums, Segments) or facts.segments is None:
-            return summary
-        if len(sums.parts) > facts.max_segments + 1:  # One more holds all the other values.
-            raise InputError(
-                f"The summary has {len(sums.parts)} segments, and the monitor keeps at most "
-                f"{facts.max_segments}. Summarise with max_segments={facts.max_segments}."
-            )
-        return sums
+        return self._reading
+
+
+def _checked(
+    sums: Summary | Segments | None, baseline: Baseline, facts: Facts
+) -> Summary | Segments:
+    """Return the sums as the monitor keeps them, or refuse those that were made for another."""
+    assert sums is not None
+    summary = _total(sums)
+    if summary.geometry_id != baseline.geometry_id:
+        raise InputError(
+            "This summary was made with another baseline than the monitor's. "
+            "Summarise the rows again with monitor.baseline()."
+        )
+    if not isinstance(sums, Segments) or facts.segments is None:
+        return summary
+    if len(sums.parts) > facts.max_segments + 1:  # One more holds all the other values.
+        raise InputError(
+            f"The summary has {len(sums.parts)} segments, and the monitor keeps at most "
+            f"{facts.max_segments}. Summarise with max_segments={facts.max_segments}."
+        )
+    return sums
 
 
 def _duplicate(transaction: Transaction, baseline: Baseline, earlier: Commit) -> IngestResult:

@@ -94,6 +94,13 @@ class RetractLabels(Change[None]):
         _commit(transaction, retraction, f"The delivery of labels {name}")
 
 
+class ForgetRows(Change[None]):
+    """Lets every row index expire now."""
+
+    def decide(self, transaction: Transaction) -> None:
+        transaction.change(rows_from=transaction.seq + 1)
+
+
 def _commit(transaction: Transaction, retraction: RetractionRecord, what: str) -> None:
     transaction.record = retraction
     if retraction.counted:

@@ -40,6 +40,7 @@ from drift_monitor.storage.records import (
     BatchRecord,
     Commit,
     EventRecord,
+    KeyedRows,
     LabelsRecord,
     MarkRecord,
     Move,
@@ -130,7 +131,7 @@ def _decode_baseline(values: Json) -> BaselineRecord:
 
 
 def _encode_batch(record: BatchRecord) -> Json:
-    judged = record.judged
+    judged, keyed = record.judged, record.keyed
     return {
         "batch_id": judged.batch_id,
         "timestamp": judged.time,
@@ -144,6 +145,7 @@ def _encode_batch(record: BatchRecord) -> Json:
         "model_version": record.model_version,
         "judged_by": record.judged_by,
         "likeness": record.likeness,
+        "keyed": keyed and [keyed.file, keyed.rows, keyed.repeats, keyed.without_key],
         **encode_points(record.points),
     }
 
@@ -165,6 +167,7 @@ def _decode_batch(values: Json) -> BatchRecord:
         model_version=values["model_version"],
         judged_by=tuple(values["judged_by"]),
         likeness=values["likeness"],
+        keyed=values["keyed"] and KeyedRows(*values["keyed"]),
         points=decode_points(values),
     )
 

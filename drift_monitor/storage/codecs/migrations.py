@@ -33,6 +33,7 @@ def commit_1_to_2(values: Json, arrays: Any) -> Content:
     if values["kind"] == "batch":
         segments = {name: _signals(found) for name, found in values["segments"]}
         values |= {"signals": _signals(values["assessment"]), "segment_signals": segments}
+        values["keyed"] = None
     elif values["kind"] == "labels":
         values |= _labels(values, taught=bool(arrays["payload"].size))
     elif values["kind"] == "retraction":

@@ -41,6 +41,12 @@ class Draft:
     def change(self, **facts: Any) -> None:
         self.facts = replace(self.facts, **facts)
 
+    def expire_rows(self) -> None:
+        """Let go of the row indexes that have been kept for long enough."""
+        start = self.state.rows.catalogue.start_after(self.now - self.facts.keep_rows)
+        if start > self.facts.rows_from:
+            self.change(rows_from=start)
+
     def see(self, names: Iterable[str]) -> None:
         """Remember a source's keys for ever."""
         keys = [key("seen", name) for name in names]

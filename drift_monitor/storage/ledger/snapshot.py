@@ -44,6 +44,7 @@ def save(state: State, timeline: dict[str, Any]) -> None:
         "index": state.index.files,
         "pages": [[n, p.batches, p.latest, p.subtotal, p.times] for n, p in totals.pages.items()],
         "moments": totals.moments,
+        "rows": state.rows.catalogue.encode(),
         "rules": RULES,
         "checkpoints": list(state.replay.checkpoints.items()),
     }
@@ -97,6 +98,7 @@ def _restore(ledger: Ledger, meta: dict[str, Any], arrays: dict[str, Any]) -> St
     state.replay.health = decode_health(arrays["health"].tobytes())
     state.replay.checkpoints = dict(meta["checkpoints"])
     state.index = Index(state.cache, meta["index"], arrays["tail"].tolist())
+    state.rows.catalogue.restore(meta["rows"])
     state.totals.pages = {number: ClosedPage(*page) for number, *page in meta["pages"]}
     state.totals.moments = [Moment(time, seq) for time, seq in meta["moments"]]
     state.totals.closed, state.totals.open = (

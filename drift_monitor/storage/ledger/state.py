@@ -19,6 +19,7 @@ from drift_monitor.storage.records import (
     LabelsRecord,
     RetractionRecord,
 )
+from drift_monitor.storage.rows.index import RowIndex
 
 
 class State:
@@ -38,6 +39,7 @@ class State:
         self.cache = Cache(ledger.cache)
         self.index = Index(self.cache)
         self.totals = Totals(ledger, self.cache)
+        self.rows = RowIndex(ledger, self.cache)
         self.replay = Replay(
             ledger, self.cache, lambda name: self.index.find(key("batch_id", name))
         )
@@ -67,6 +69,7 @@ class State:
         self.index.update(commit.keys, commit.seq)
         self.index.update(commit.forgotten, ABSENT)
         self.facts = with_changes(self.facts, commit.changes)
+        self.rows.catalogue.apply(commit, self.facts.rows_from)
 
     def find(self, hashed: int) -> Commit | None:
         """Return the commit that an index key points at."""

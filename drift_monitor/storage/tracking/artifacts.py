@@ -46,6 +46,20 @@ class Artifacts:
                     return None
                 raise
 
+    def list(self, folder: str) -> list[str]:
+        """Return the paths of a folder's files and folders."""
+        with self._store.calling(f"list {folder}"):
+            return [file.path for file in self._repository.list_artifacts(folder)]
+
+    def delete(self, path: str) -> None:
+        """Delete a file or a folder, unless another worker just has."""
+        with self._store.calling(f"delete {path}"):
+            try:
+                self._repository.delete_artifacts(path)
+            except Exception:
+                if path in self.list(posixpath.dirname(path)):
+                    raise
+
     def _download(self, path: str) -> bytes:
         if self._local_root:  # Here MLflow returns the file's own path, and copies nothing.
             return Path(self._repository.download_artifacts(path)).read_bytes()

@@ -1,0 +1,94 @@
+"""Which batches have an index that counts. This follows from the commits, and holds no hash."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from drift_monitor.plumbing.archive import Format
+from drift_monitor.storage.ledger.cache import Cache
+from drift_monitor.storage.ledger.commits import PAGE
+from drift_monitor.storage.records import BatchRecord, Commit, RetractionRecord
+
+ENTRIES = Format("row catalogue")
+
+
+class Entry(NamedTuple):
+    """The index of commit ``seq``: the name of its file, and how many rows that has."""
+
+    seq: int
+    recorded: float
+    file: str
+    rows: int
+
+
+class Page(NamedTuple):
+    """The entries of one page of the ledger. Once no more can come, a cached ``file`` has them."""
+
+    file: str | None
+    entries: list[Entry]
+
+
+class Catalogue:
+    """The indexes from commit ``start`` on. A snapshot has only the latest page's entries."""
+
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
+        self.start = 0
+        self.retracted: set[int] = set()
+        self._closed: dict[int, str] = {}
+        self._open: list[Entry] = []
+        self._loaded: dict[str, list[Entry]] = {}
+
+    def apply(self, commit: Commit, start: int) -> None:
+        """Take the next commit, after which the indexes before ``start`` have expired."""
+        if self._open and self._open[0].seq // PAGE < commit.seq // PAGE:
+            file = self._cache.put(ENTRIES.pack({"entries": self._open}, {}))
+            self._closed[self._open[0].seq // PAGE], self._open = file, []
+        match commit.record:
+            case BatchRecord(keyed=keyed) if keyed and keyed.file:
+                self._open.append(Entry(commit.seq, commit.recorded, keyed.file, keyed.rows))
+            case RetractionRecord(retracts=seq, batch_id=str()) if self._open or self._closed:
+                self.retracted.add(seq)
+        if start != self.start:
+            self.start = start
+            self.retracted = {seq for seq in self.retracted if seq >= start}
+            self._closed = {n: file for n, file in self._closed.items() if n >= start // PAGE}
+            kept = set(self._closed.values())
+            self._loaded = {file: page for file, page in self._loaded.items() if file in kept}
+
+    def pages(self) -> Iterator[Page]:
+        """Yield the pages, oldest first. The first may have entries from before ``start``."""
+        for file in self._closed.values():
+            if file not in self._loaded:
+                stored = ENTRIES.unpack(self._cache.get(file))[0]["entries"]
+                self._loaded[file] = [Entry(*entry) for entry in stored]
+            yield Page(file, self._loaded[file])
+        if self._open:
+            yield Page(None, self._open)
+
+    def counts(self, entry: Entry) -> bool:
+        return entry.seq >= self.start and entry.seq not in self.retracted
+
+    def start_after(self, time: float) -> int:
+        """Return ``start`` as it is once the indexes recorded before ``time`` have expired."""
+        start = self.start
+        for entry in (entry for page in self.pages() for entry in page.entries):
+            if entry.seq >= start:
+                if entry.recorded >= time:
+                    break
+                start = entry.seq + 1
+        return start
+
+    def encode(self) -> dict[str, Any]:
+        return {
+            "start": self.start,
+            "retracted": sorted(self.retracted),
+            "closed": list(self._closed.items()),
+            "open": self._open,
+        }
+
+    def restore(self, stored: dict[str, Any]) -> None:
+        self.start, self.retracted = stored["start"], set(stored["retracted"])
+        self._closed = dict(stored["closed"])
+        self._open = [Entry(*entry) for entry in stored["open"]]

@@ -1,0 +1,149 @@
+"""From a row's id to 64 salted bits. The hashes are stored, so none of this may ever change.
+
+An id is hashed as its text, so that it does not matter in which type a table holds it.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from drift_monitor.storage.records import Facts
+from drift_monitor.tables.cells import arrays
+from drift_monitor.tables.cells.arrays import Values
+from drift_monitor.tables.cells.faults import CellError, wrong_type
+from drift_monitor.tables.names import fold
+
+Hashes = NDArray[np.uint64]
+#: The hash of a row without an id. No id has it, and no lookup finds it.
+NO_KEY = 0
+
+#: What exports write for a null.
+_NULLS = arrays.strings(
+    ["", "NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", r"\N"]
+)
+_ROUNDED = "this id has been rounded, so other rows may share it. Keep ids as integers or as text."
+_UUID_BYTES, _UUID_LENGTH, _UUID_DASHES = 16, 36, (8, 13, 18, 23)
+_LOWER_CASE = np.uint64(0x2020202020202020)
+_FIRST_BYTES = np.array([(1 << 8 * n) - 1 for n in range(9)], np.uint64)
+#: So many rows' work stays in the processor's cache.
+_RUN = 16_384
+
+
+def salt_of(facts: Facts) -> bytes:
+    """Return the salt for a monitor's key. The ids of another column are other ids."""
+    return hashlib.sha256(f"{facts.salt}:{fold(facts.key or '')}".encode()).digest()
+
+
+def hash_keys(values: Values, salt: bytes) -> Hashes:
+    """Return a hash of each id, and `NO_KEY` for a null or blank one.
+
+    7, 7.0, "7" and " 7.0" agree, while "007" is another id. A UUID agrees with its text in either
+    letter case. Raise `CellError` for what cannot be an id, such as a float beyond 2⁵³.
+    """
+    text = _as_text(arrays.decoded(arrays.whole(arrays.to_arrow(values))))
+    seeds = np.frombuffer(salt, "<u8")
+    runs = [_hash_text(text[start : start + _RUN], seeds) for start in range(0, len(text), _RUN)]
+    hashes = np.concatenate([np.empty(0, np.uint64), *runs])
+    hashes[arrays.nulls(text)] = NO_KEY
+    return hashes
+
+
+def _as_text(array: pa.Array) -> pa.Array:
+    array = array.storage if isinstance(array, pa.ExtensionArray) else array
+    kind = array.type
+    if array.null_count == len(array):
+        return pa.nulls(len(array), pa.large_string())
+    if pa.types.is_integer(kind):
+        return array.cast(pa.large_string())
+    if pa.types.is_floating(kind):
+        return _floats_as_text(array)
+    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or kind.id == pa.binary(1).id:
+        return _bytes_as_text(array.cast(pa.large_binary()))
+    if arrays.is_text(kind) or pa.types.is_decimal(kind):
+        return _tidied(array.cast(pa.large_string()))
+    raise wrong_type(array, "ids: numbers, text or UUIDs")
+
+
+def _floats_as_text(array: pa.Array) -> pa.Array:
+    numbers = arrays.floats(array)
+    missing = ~np.isfinite(numbers)
+    numbers[missing] = 0
+    exact = 2.0 ** (np.finfo(arrays.view(array).dtype).nmant + 1)
+    if (rounded := np.abs(numbers) >= exact).any():
+        raise CellError(int(rounded.argmax()), _ROUNDED)
+    whole = numbers.astype(np.int64)
+    text = arrays.to_arrow(whole, missing).cast(pa.large_string())
+    if (fractions := whole != numbers).any():
+        return pc.if_else(arrays.to_arrow(fractions), array.cast(pa.large_string()), text)
+    return text
+
+
+def _bytes_as_text(array: pa.Array) -> pa.Array:
+    """Spell out cells of 16 bytes as UUIDs. Any others are text that lacks its type."""
+    data, starts, lengths = _layout(array)
+    text = _tidied(array.view(pa.large_string()))
+    is_uuid = (lengths == _UUID_BYTES) & ~arrays.nulls(array)
+    if not is_uuid.any():
+        return text
+    cells = np.lib.stride_tricks.sliding_window_view(data, _UUID_BYTES)[starts[is_uuid]]
+    digits = np.frombuffer(cells.tobytes().hex().encode(), np.uint8).reshape(len(cells), -1)
+    spelt = np.insert(digits, [at - n for n, at in enumerate(_UUID_DASHES)], ord("-"), axis=1)
+    buffers = [None, pa.py_buffer(spelt.tobytes())]
+    uuids = pa.Array.from_buffers(pa.binary(_UUID_LENGTH), len(spelt), buffers)
+    return pc.replace_with_mask(text, arrays.to_arrow(is_uuid), uuids.cast(pa.large_string()))
+
+
+def _tidied(text: pa.Array) -> pa.Array:
+    data, _, lengths = _layout(text)
+    if (data[:-8] <= ord(" ")).any():
+        text = pc.ascii_trim_whitespace(text)
+        data, _, lengths = _layout(text)
+    if (data == ord(".")).any():
+        rounded = pc.match_substring_regex(text, r"^\d\.\d+[eE]\+\d+$")
+        if pc.any(rounded).as_py():
+            raise CellError(int((arrays.view(rounded) & ~arrays.nulls(rounded)).argmax()), _ROUNDED)
+        text = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
+    if lengths.min() <= len("NULL"):
+        text = pc.if_else(pc.is_in(text, _NULLS), pa.nulls(len(text), text.type), text)
+    return text
+
+
+def _layout(text: pa.Array) -> tuple[NDArray[np.uint8], NDArray[Any], NDArray[Any]]:
+    """Return the cells' bytes with eight zeros after them, and each cell's start and length."""
+    _, offsets, data = text.buffers()
+    ends = np.frombuffer(offsets, np.int64, len(text) + 1, 8 * text.offset)
+    content = np.frombuffer(data or b"", np.uint8)[ends[0] : ends[-1]]
+    return np.concatenate([content, np.zeros(8, np.uint8)]), ends[:-1] - ends[0], np.diff(ends)
+
+
+def _hash_text(text: pa.Array, seeds: Hashes) -> Hashes:
+    """Mix in eight bytes of every cell at a time."""
+    data, starts, lengths = _layout(text)
+    words = np.ndarray(len(data) - 7, "<u8", data, strides=(1,))
+    is_uuid = lengths == _UUID_LENGTH
+    for dash in _UUID_DASHES if is_uuid.any() else ():
+        is_uuid &= data.take(starts + dash, mode="clip") == ord("-")
+    case = is_uuid * _LOWER_CASE
+    state = _mix(lengths.astype(np.uint64) + seeds[0])
+    for done in range(0, int(lengths.max()), 8):
+        rows = slice(None) if lengths.min() > done else np.flatnonzero(lengths > done)
+        word = (words[starts[rows] + done] | case[rows]) & _FIRST_BYTES.take(
+            lengths[rows] - done, mode="clip"
+        )
+        state[rows] = _mix(state[rows] ^ word)
+    # Each step so far can be undone, and this sum cannot.
+    hashes: Hashes = np.maximum(state + _mix(state ^ seeds[1]), np.uint64(NO_KEY + 1))
+    return hashes
+
+
+def _mix(bits: Hashes) -> Hashes:
+    """SplitMix64's finaliser."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))

@@ -1,0 +1,196 @@
+"""Writing, searching and deleting the indexes of a monitor's batches.
+
+An index is written before the commit that names it, so one that no commit names never counts.
+Its name begins with that commit's number, by which it is deleted whether it counted or not.
+"""
+
+from __future__ import annotations
+
+import posixpath
+import secrets
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drift_monitor.core.arrays import Indices, Vector
+from drift_monitor.errors import InputError, StoreError
+from drift_monitor.plumbing.archive import Format
+from drift_monitor.storage.ledger.cache import Cache
+from drift_monitor.storage.ledger.commits import PAGE, Ledger
+from drift_monitor.storage.ledger.index import ABSENT
+from drift_monitor.storage.rows.catalogue import Catalogue, Entry, Page
+from drift_monitor.storage.rows.files import BatchRows
+from drift_monitor.storage.rows.hashing import Hashes
+
+FOLDER = "rows"
+GUIDE = Format("row guide")
+#: The most bytes of hashes and guides that a process keeps for one monitor.
+KEPT_BYTES = 256 << 20
+#: A page gets a guide to its indexes of up to so many rows, if it has at least so many of them.
+_SMALL_ROWS, _FEWEST_GUIDED = 20_000, 10
+_HALF, _BYTE = np.uint64(32), np.uint64(8)
+
+
+@dataclass(frozen=True)
+class Found:
+    """For each hash that was looked up: its batch's commit, its prediction and its segment.
+
+    For an unknown row those are `ABSENT`, NaN and None. A known one may lack the last two.
+    """
+
+    seqs: NDArray[np.int64]
+    predictions: Vector
+    segments: NDArray[np.object_]
+
+
+class RowIndex:
+    """The rows of the batches that are neither retracted nor expired. No row is in two of them."""
+
+    def __init__(self, ledger: Ledger, cache: Cache) -> None:
+        self._ledger = ledger
+        self.catalogue = Catalogue(cache)
+        self._kept: dict[str, Hashes] = {}
+        self._kept_bytes = self._swept = 0
+
+    def write(self, seq: int, rows: BatchRows) -> str:
+        """Store the index for commit ``seq``, and return the name by which that must know it."""
+        file = _name(seq, secrets.token_hex(8))
+        self._ledger.cache.write(file, rows.to_bytes(), durable=True)
+        return file
+
+    def read(self, entry: Entry) -> BatchRows | None:
+        """Return a batch's rows, or None if a commit that is not yet applied has deleted them."""
+        folder, problem = self._ledger.cache, "is missing."
+        try:
+            if (content := folder.read(entry.file)) is not None:
+                return BatchRows.from_bytes(content)
+        except InputError as error:
+            problem = f"cannot be read. {error}"
+        if self._expired_since(entry.seq):
+            return None
+        raise StoreError(
+            f"Artifact {folder.label}/{entry.file} of monitor {self._ledger.home.name!r} {problem} "
+            "Without it, rows could count twice. Restore it, or run `drift-monitor forget-rows`."
+        )
+
+    def _expired_since(self, seq: int) -> bool:
+        latest = map(self._ledger.read, range(self._ledger.length() - 1, seq, -1))
+        starts = (commit.changes["rows_from"] for commit in latest if "rows_from" in commit.changes)
+        return bool(next(starts, 0) > seq)
+
+    def batches_of(self, ordered: Hashes) -> NDArray[np.int64]:
+        """Return the commit of each of some sorted, distinct hashes, or `ABSENT`."""
+        seqs = np.full(len(ordered), ABSENT)
+        for entry in self._candidates(ordered):
+            seqs[_common(ordered, self._hashes(entry))[0]] = entry.seq
+        return seqs
+
+    def lookup(self, hashes: Hashes) -> Found:
+        """Find rows by their hashes, in any order. This holds one batch's index at a time."""
+        ordered, back = np.unique(hashes, return_inverse=True)
+        size = len(ordered)
+        found = Found(np.full(size, ABSENT), np.full(size, np.nan), np.full(size, None))
+        for entry in self._candidates(ordered):
+            if entry.file in self._kept and not len(_common(ordered, self._kept[entry.file])[0]):
+                continue
+            if (rows := self.read(entry)) is not None:
+                self._keep(entry.file, rows.hashes)
+                asked, stored = _common(ordered, rows.hashes)
+                found.seqs[asked], found.predictions[asked] = entry.seq, rows.predictions[stored]
+                if rows.segment_names:
+                    names = np.array(rows.segment_names, object)
+                    found.segments[asked] = names[rows.segments[stored]]
+        return Found(found.seqs[back], found.predictions[back], found.segments[back])
+
+    def _candidates(self, ordered: Hashes) -> Iterator[Entry]:
+        """Yield the indexes that may have any of these hashes."""
+        catalogue = self.catalogue
+        halves = (ordered >> _HALF) << _BYTE
+        for page in catalogue.pages() if len(ordered) else ():
+            entries = page.entries
+            small = [entry for entry in entries if entry.rows <= _SMALL_ROWS]
+            if page.file and len(small) >= _FEWEST_GUIDED and small[0].seq >= catalogue.start:
+                guide = self._guide(page, small)
+                low, high = np.searchsorted(guide, [halves, halves + np.uint64(256)])
+                runs = set(zip(low[low < high].tolist(), high[low < high].tolist(), strict=True))
+                named = {mark & 255 for run in runs for mark in guide[slice(*run)].tolist()}
+                entries = [e for e in entries if e.rows > _SMALL_ROWS or e.seq % PAGE in named]
+            yield from filter(catalogue.counts, entries)
+
+    def _guide(self, page: Page, small: list[Entry]) -> Hashes:
+        """Return, sorted, the first half of each hash followed by its commit's place in the page.
+
+        It spares reading many small files. Whoever finds it missing or damaged makes it.
+        """
+        file, folder = _name(small[0].seq, f"guide-{page.file}"), self._ledger.cache
+        if file in self._kept:
+            return self._kept[file]
+        with suppress(InputError):
+            arrays = GUIDE.unpack(folder.read(file) or b"")[1]
+            halves = np.cumsum(arrays["steps"].T.copy().view("<u4"), dtype=np.uint64)
+            return self._keep(file, halves << _BYTE | arrays["places"])
+        parts = [(self._hashes(entry), np.uint64(entry.seq % PAGE)) for entry in small]
+        guide = np.sort(np.concatenate([h >> _HALF << _BYTE | place for h, place in parts]))
+        if len(guide) == sum(entry.rows for entry in small):
+            # The steps between sorted values compress well, if like bytes lie together.
+            steps = np.diff(guide >> _BYTE, prepend=np.uint64(0)).astype("<u4")
+            arrays = {"steps": steps.view(np.uint8).reshape(-1, 4).T, "places": guide.astype("u1")}
+            folder.write(file, GUIDE.pack({}, arrays))
+        for entry in small:
+            self._drop(entry.file)
+        return self._keep(file, guide)
+
+    def _hashes(self, entry: Entry) -> Hashes:
+        if entry.file in self._kept:
+            return self._kept[entry.file]
+        rows = self.read(entry)
+        return np.empty(0, np.uint64) if rows is None else self._keep(entry.file, rows.hashes)
+
+    def _keep(self, file: str, hashes: Hashes) -> Hashes:
+        """Every search goes through all files, so making room for one would only lose another."""
+        if file not in self._kept and self._kept_bytes + hashes.nbytes <= KEPT_BYTES:
+            self._kept[file] = hashes
+            self._kept_bytes += hashes.nbytes
+        return hashes
+
+    def _drop(self, file: str) -> None:
+        if file in self._kept:
+            self._kept_bytes -= self._kept.pop(file).nbytes
+
+    def sweep(self) -> None:
+        """Delete the files of expired indexes. Each process does, in case another was killed."""
+        start, folder = self.catalogue.start, self._ledger.cache
+        if start == self._swept:
+            return
+        for file in [file for file in self._kept if _number(file) < start]:
+            self._drop(file)
+        for page in folder.list(FOLDER):
+            if _number(page) + PAGE <= start:
+                folder.delete(page)
+            elif _number(page) < start:
+                for file in folder.list(page):
+                    if _number(file) < start:
+                        folder.delete(file)
+        self._swept = start
+
+
+def _name(seq: int, token: str) -> str:
+    return f"{FOLDER}/{seq // PAGE * PAGE:08}/{seq:08}-{token}.npz"
+
+
+def _number(path: str) -> float:
+    """Return the commit that a file or folder is named after. What is not ours is never old."""
+    digits = posixpath.basename(path).partition("-")[0]
+    return int(digits) if digits.isdecimal() else np.inf
+
+
+def _common(ours: Hashes, theirs: Hashes) -> tuple[Indices, Indices]:
+    """Return the places of the values that two sorted arrays share, in the one and the other."""
+    if len(ours) > len(theirs):
+        return _common(theirs, ours)[::-1]
+    places = np.searchsorted(theirs, ours)
+    shared = np.flatnonzero(theirs.take(places, mode="clip") == ours)
+    return shared, places[shared]

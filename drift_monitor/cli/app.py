@@ -33,6 +33,7 @@ for _command in (
     monitoring.ingest,
     monitoring.labels,
     monitoring.retract,
+    monitoring.forget_rows,
     monitoring.status,
     monitoring.history,
     monitoring.explain,

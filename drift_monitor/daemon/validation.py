@@ -12,7 +12,9 @@ from drift_monitor.daemon.schedule import next_tick
 from drift_monitor.daemon.worker import BATCHES, LABELS, Worker, usable
 from drift_monitor.monitor import Monitor
 from drift_monitor.monitor.delivery import targets
+from drift_monitor.monitor.rows import check_key
 from drift_monitor.storage.baselines import resolve_baseline
+from drift_monitor.storage.records import Facts
 from drift_monitor.storage.tracking.store import Store
 
 
@@ -47,7 +49,14 @@ def _try_monitor(
         source = settings.follow or stored.baseline()
         baseline = usable(resolve_baseline(source, uri, load_model=settings.load_model))
         features = baseline.schema.names
-        columns[BATCHES] = features + ([settings.segments] if settings.segments else [])
+        if worker.monitor.exists():
+            facts = worker.intake.facts
+        else:
+            named = settings.segments, settings.key, settings.time
+            segments, key, time = (column or None for column in named)
+            facts = Facts(segments=segments, key=key, time=time)
+        check_key(facts, baseline)
+        columns[BATCHES] = [*features, *filter(None, [facts.segments, facts.key, facts.time])]
         columns[LABELS] = [*features, baseline.target]
         return f"{len(features)} features, fitted on {baseline.rows:,} rows"
 

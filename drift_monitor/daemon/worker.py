@@ -80,6 +80,9 @@ class Worker:
             thresholds=settings.thresholds,
             segments=settings.segments,
             max_segments=settings.max_segments,
+            key=settings.key,
+            time=settings.time,
+            keep_rows=settings.keep_rows,
             alerts=settings.alerts,
             remind_after=settings.remind_after,
             dashboard_url=config.dashboard_url,
@@ -87,8 +90,10 @@ class Worker:
             load_model=settings.load_model,
         )
         self.intake = Intake(self.monitor)
+        columns = settings.key, settings.time
+        conditions = str(settings.segments) + (str(columns) if columns != (None, None) else "")
         self.sources = {
-            topic: open_source(source.in_zone(self.zone), conditions=str(settings.segments))
+            topic: open_source(source.in_zone(self.zone), conditions)
             for topic, source in ((BATCHES, settings.source), (LABELS, settings.labels))
             if source is not None
         }

@@ -172,6 +172,7 @@ class Monitor:
     def forget_rows(self) -> None:
         """Delete the row index now. The batches stay, but their rows are no longer known by id."""
         self._writer.commit(ForgetRows())
+        self._replica.read(lambda state: state.rows.sweep(), fresh=False)  # A failure is raised.
 
     def status(self) -> MonitorStatus:
         """Return how the model is doing now, and what that rests on."""

@@ -21,6 +21,7 @@ from drift_monitor.policy.events import InputSkipped, SilenceChecked, SourceChec
 from drift_monitor.report.results import IngestResult, LabelResult, Verdict
 from drift_monitor.storage.ledger.index import ABSENT, key
 from drift_monitor.storage.ledger.positions import Position, read_position
+from drift_monitor.storage.records import Facts
 
 
 class Intake:
@@ -113,6 +114,11 @@ class Intake:
         """The column by which batches are segmented, if any, and the cap on segments."""
         facts = self._replica.read(self._writer.facts)
         return facts.segments, facts.max_segments
+
+    @property
+    def facts(self) -> Facts:
+        """The settings by which rows are read, such as the key, as of the last read or write."""
+        return self._replica.read(self._writer.facts, fresh=False)
 
     def report_problem(self, name: str, message: str, *, labels: bool = False) -> bool:
         """Warn of a problem and mark ``name`` as seen. Return False if it was seen before."""

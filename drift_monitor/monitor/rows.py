@@ -18,10 +18,10 @@ from drift_monitor.errors import InputError
 from drift_monitor.monitor.settings import LAST_SECOND
 from drift_monitor.plumbing.parallel import one_blas_thread
 from drift_monitor.storage.ledger.draft import Draft
-from drift_monitor.storage.ledger.index import ABSENT
 from drift_monitor.storage.records import Facts, KeyedRows
 from drift_monitor.storage.rows.files import BatchRows
 from drift_monitor.storage.rows.hashing import NO_KEY, Hashes, hash_keys, salt_of
+from drift_monitor.storage.rows.index import ABSENT
 from drift_monitor.tables import Table
 from drift_monitor.tables.cells import arrays
 from drift_monitor.tables.cells.arrays import Values

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import logging
 import secrets
 import time
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
+from drift_monitor.errors import StoreError
 from drift_monitor.monitor import publishing
 from drift_monitor.monitor.commits.baselines import FOLLOWED, CannotFollow, FollowAlias
 from drift_monitor.monitor.commits.events import Observe
@@ -24,6 +26,7 @@ from drift_monitor.storage.ledger.state import State
 from drift_monitor.storage.records import Facts
 
 T = TypeVar("T")
+log = logging.getLogger("drift_monitor")
 NO_PROGRESS = Progress()
 
 
@@ -120,6 +123,7 @@ class Writer:
         """Start a transaction that records this writer's settings and targets."""
         transaction = Transaction(state, self.replica, self.models, backlog=self.schedule.backlog)
         facts = self.facts(state)
+        state.rows.kept_since = transaction.now - facts.keep_rows
         # A new target is owed what is still open, whoever raised it, and all that follows.
         standing = facts.standing
         first = min((a.number for a in standing.open_alerts.values()), default=standing.alerts)
@@ -139,4 +143,7 @@ class Writer:
             outbox.dispatch(state)
         if self.schedule.is_due(state):
             publishing.publish(state, self.status(state), self.replica.baseline(state))
-        state.rows.sweep()
+        try:
+            state.rows.sweep()
+        except StoreError as error:  # The commit stands, and the next write tries again.
+            log.warning("%s: expired row indexes are not yet deleted. %s", self.replica.name, error)

@@ -76,7 +76,8 @@ def ingest(
         str | None, Option(metavar="ID", help="The batch's name. Default: its path and content.")
     ] = None,
     timestamp: Annotated[
-        str | None, Option(metavar="ISO", help="When the rows were served. Default: now.")
+        str | None,
+        Option(metavar="ISO", help="When the rows were served. Default: --time, or now."),
     ] = None,
     window: Annotated[
         int | None, Option(metavar="N", min=1, help="How many batches make the window.")
@@ -85,6 +86,12 @@ def ingest(
         str | None, Option(metavar="COL", help="From now on, judge this column's values apart.")
     ] = None,
     max_segments: MaxSegments = None,
+    key: Annotated[
+        str | None, Option(metavar="COL", help="From now on, count each id in this column once.")
+    ] = None,
+    time: Annotated[
+        str | None, Option(metavar="COL", help="From now on, date a batch by this column.")
+    ] = None,
     fail_on: FailOn = "never",
     as_json: JsonFlag = False,
     monitor_options: MonitorOptions,
@@ -95,7 +102,7 @@ def ingest(
     _one_only("--batch-id", batch_id, batches)
     when = _time(timestamp)
     monitor = monitor_options.open(
-        threshold_options, window=window, segments=by, max_segments=max_segments
+        threshold_options, window=window, segments=by, max_segments=max_segments, key=key, time=time
     )
     output = Output(as_json, fail_on)
 
@@ -159,6 +166,12 @@ def retract(
         state = (monitor.retract_labels if of_labels else monitor.retract)(identifier)
     output.note(f"Retracted {identifier}\n")
     output.result(state)
+
+
+def forget_rows(name: MonitorName, tracking_uri: TrackingUri = None) -> None:
+    """Delete what a monitor with a key keeps of each row."""
+    dm.Monitor(name, tracking_uri).forget_rows()
+    say(f"Deleted the row index of {name}. Its batches stay.")
 
 
 def status(

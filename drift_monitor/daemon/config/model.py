@@ -78,10 +78,13 @@ def _thresholds(value: Any) -> Thresholds:
     return Thresholds(**_ThresholdKeys.model_validate(value).model_dump())
 
 
-def _segment_column(value: Any) -> str | Literal[False]:
+def _column(value: Any) -> str | Literal[False]:
     if value is False or (isinstance(value, str) and value):
         return value
     raise ValueError("must be one column's name, or false")
+
+
+ColumnOrOff = Annotated[str | Literal[False], PlainValidator(_column)]
 
 
 class MonitorSettings(ConfigSection):
@@ -95,8 +98,11 @@ class MonitorSettings(ConfigSection):
     timeout: Duration = timedelta(hours=1)
     window: Count | None = None
     thresholds: Annotated[Thresholds, PlainValidator(_thresholds)] | None = None
-    segments: Annotated[str | Literal[False], PlainValidator(_segment_column)] | None = None
+    segments: ColumnOrOff | None = None
     max_segments: Annotated[Count, Field(le=MAX_SEGMENTS)] | None = None
+    key: ColumnOrOff | None = None
+    time: ColumnOrOff | None = None
+    keep_rows: Duration | None = None
     follow: Annotated[str, AfterValidator(_model_alias)] | None = None
     load_model: bool = False
     alerts: Annotated[list[Annotated[str, AfterValidator(_alert_url)]], BeforeValidator(listed)] = (

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.errors import InputError, StoreError
+from drift_monitor.monitor.rows import check_key
 from drift_monitor.monitor.transaction import Change, Transaction
 from drift_monitor.policy.events import BaselineSet, SourceChecked
 from drift_monitor.storage.baselines import download_baseline
@@ -35,6 +36,8 @@ class SetBaseline(Change[bool]):
     creates = True
 
     def decide(self, transaction: Transaction) -> bool:
+        if self.follow is None:  # An alias cannot be refused, so its batches are.
+            check_key(transaction.facts, self.baseline)
         changed = self._install(transaction)
         transaction.observe(SourceChecked(FOLLOWED, None))
         return changed

@@ -43,6 +43,8 @@ class SqlSource(Source[SqlSettings]):
     """New rows of a table or a query: one batch for each tick, or for each day or hour."""
 
     settings_type = SqlSettings
+    #: The identity of a row at the top that was found to have been counted.
+    _last_known: int | None = None
 
     @property
     def _name(self) -> str:
@@ -82,6 +84,8 @@ class SqlSource(Source[SqlSettings]):
                     new, cursors = split.watch, CursorRange(at_least=old.floor)
                 else:
                     new, cursors = self._plan(feed, reader, old)
+                    if self._was_reloaded(feed, reader, old, key, store):
+                        cursors = CursorRange(at_least=old.floor)
                     if new.top is None or (new == old and cursors.above is not None):
                         return False
                     if old.top is not None and cursors.above is None:
@@ -147,6 +151,35 @@ class SqlSource(Source[SqlSettings]):
             return new, CursorRange(at_least=old.top)
         return new, CursorRange(above=old.top)
 
+    def _was_reloaded(
+        self, feed: Feed, reader: SqlReader, old: Watch, key: list[str], store: IdentityStore
+    ) -> bool:
+        """Tell whether other rows have taken the old cursor values, which counts may not show.
+
+        Only a monitor with a key may read those again, since it knows the rows that have moved.
+        """
+        if old.top is None or feed.labels or not feed.intake.facts.key:
+            return False
+        top = reader.highest(CursorRange(at_least=old.floor, at_most=old.top))
+        batches = (
+            reader.keys(CursorRange(at_least=top, at_most=top), key) if top is not None else ()
+        )
+        found = [identities(batch, key) for batch, _ in batches if len(batch)]
+        if not found or self._last_known in found[0]:
+            return False
+        at_top = np.concatenate(found)
+        if (known := store.counted(top).claim(at_top)).any():
+            self._last_known = int(at_top[known.argmax()])
+            return False
+        if old.floor is not None:
+            feed.report(
+                f"reloaded:{self._name}:{at_top[0]}",
+                f"{self._name} seems to have been reloaded. Its rows are read again from "
+                f"{reader.cursor} = {old.floor}, and any new ones before that are not counted. "
+                "Raise 'lookback', or choose a 'cursor' that does not start again.",
+            )
+        return True
+
     def _advance(self, reader: SqlReader, watch: Watch) -> Watch:
         watch, lookback = watch.recounted(reader), self._settings.lookback
         if watch.recent[0] <= lookback * _SLACK:
@@ -188,6 +221,8 @@ class SqlSource(Source[SqlSettings]):
     def _key(self, reader: SqlReader, feed: Feed, stored: list[str] | None) -> list[str]:
         """Return the columns that tell one row from another, the cursor first."""
         key = self._declared_key(reader)
+        if not key and not feed.labels and (own := feed.intake.facts.key):
+            key = list(filter(None, [reader.find(own)]))
         if not key and stored and set(stored) <= set(reader.columns):
             return stored
         # Other columns, such as a label, may be filled in after the row was counted.

@@ -3,14 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from drift_monitor.plumbing.archive import Format
-from drift_monitor.storage.ledger.cache import Cache
-from drift_monitor.storage.ledger.commits import PAGE
 from drift_monitor.storage.records import BatchRecord, Commit, RetractionRecord
 
 ENTRIES = Format("row catalogue")
+#: The indexes of so many commits share a folder. Part of the stored format.
+PAGE = 100
+
+
+class Cache(Protocol):
+    """Derived files, named by their checksum."""
+
+    def put(self, content: bytes) -> str: ...
+
+    def get(self, checksum: str) -> bytes: ...
 
 
 class Entry(NamedTuple):
@@ -23,7 +31,7 @@ class Entry(NamedTuple):
 
 
 class Page(NamedTuple):
-    """The entries of one page of the ledger. Once no more can come, a cached ``file`` has them."""
+    """The entries of one page of commits. Once no more can come, a cached ``file`` has them."""
 
     file: str | None
     entries: list[Entry]

@@ -17,6 +17,7 @@ from drift_monitor.storage.records import Facts
 from drift_monitor.tables.cells import arrays
 from drift_monitor.tables.cells.arrays import Values
 from drift_monitor.tables.cells.faults import CellError, wrong_type
+from drift_monitor.tables.cells.numbers import MISSING
 from drift_monitor.tables.names import fold
 
 Hashes = NDArray[np.uint64]
@@ -24,9 +25,7 @@ Hashes = NDArray[np.uint64]
 NO_KEY = 0
 
 #: What exports write for a null.
-_NULLS = arrays.strings(
-    ["", "NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", r"\N"]
-)
+_NULLS = arrays.strings([*MISSING, "nan"])
 _ROUNDED = "this id has been rounded, so other rows may share it. Keep ids as integers or as text."
 _UUID_BYTES, _UUID_LENGTH, _UUID_DASHES = 16, 36, (8, 13, 18, 23)
 _LOWER_CASE = np.uint64(0x2020202020202020)

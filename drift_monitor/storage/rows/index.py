@@ -11,6 +11,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,20 +19,32 @@ from numpy.typing import NDArray
 from drift_monitor.core.arrays import Indices, Vector
 from drift_monitor.errors import InputError, StoreError
 from drift_monitor.plumbing.archive import Format
-from drift_monitor.storage.ledger.cache import Cache
-from drift_monitor.storage.ledger.commits import PAGE, Ledger
-from drift_monitor.storage.ledger.index import ABSENT
-from drift_monitor.storage.rows.catalogue import Catalogue, Entry, Page
+from drift_monitor.storage.records import Commit
+from drift_monitor.storage.rows.catalogue import PAGE, Cache, Catalogue, Entry, Page
 from drift_monitor.storage.rows.files import BatchRows
 from drift_monitor.storage.rows.hashing import Hashes
+from drift_monitor.storage.tracking.artifacts import Artifacts
 
 FOLDER = "rows"
+#: The commit of a row that no batch has.
+ABSENT = -1
 GUIDE = Format("row guide")
 #: The most bytes of hashes and guides that a process keeps for one monitor.
 KEPT_BYTES = 256 << 20
 #: A page gets a guide to its indexes of up to so many rows, if it has at least so many of them.
 _SMALL_ROWS, _FEWEST_GUIDED = 20_000, 10
 _HALF, _BYTE = np.uint64(32), np.uint64(8)
+
+
+class Ledger(Protocol):
+    """What the index needs of the ledger: its commits, and the artifacts beside them."""
+
+    @property
+    def cache(self) -> Artifacts: ...
+
+    def length(self) -> int: ...
+
+    def read(self, seq: int) -> Commit: ...
 
 
 @dataclass(frozen=True)
@@ -52,6 +65,8 @@ class RowIndex:
     def __init__(self, ledger: Ledger, cache: Cache) -> None:
         self._ledger = ledger
         self.catalogue = Catalogue(cache)
+        #: Indexes recorded before this time may be gone, as after a restore of the database alone.
+        self.kept_since = 0.0
         self._kept: dict[str, Hashes] = {}
         self._kept_bytes = self._swept = 0
 
@@ -62,17 +77,17 @@ class RowIndex:
         return file
 
     def read(self, entry: Entry) -> BatchRows | None:
-        """Return a batch's rows, or None if a commit that is not yet applied has deleted them."""
+        """Return a batch's rows, or None if they have been deleted in due course."""
         folder, problem = self._ledger.cache, "is missing."
         try:
             if (content := folder.read(entry.file)) is not None:
                 return BatchRows.from_bytes(content)
         except InputError as error:
             problem = f"cannot be read. {error}"
-        if self._expired_since(entry.seq):
+        if entry.recorded < self.kept_since or self._expired_since(entry.seq):
             return None
         raise StoreError(
-            f"Artifact {folder.label}/{entry.file} of monitor {self._ledger.home.name!r} {problem} "
+            f"Artifact {folder.label}/{entry.file} {problem} "
             "Without it, rows could count twice. Restore it, or run `drift-monitor forget-rows`."
         )
 

@@ -18,6 +18,7 @@ NAMES = [
     "refit",
     "backtest",
     "history",
+    "keys",
     "faults",
 ]
 

@@ -138,7 +138,11 @@ def test_an_index_whose_commit_failed_does_not_count(keyed, tmp_path, monkeypatc
     assert index_files(tmp_path) == []
 
 
-def test_a_lookup_gives_the_batch_the_prediction_and_the_segment(store_uri, baseline):
+@pytest.mark.parametrize("sieved", [1, 10**6])
+def test_a_lookup_gives_the_batch_the_prediction_and_the_segment(
+    store_uri, baseline, monkeypatch, sieved
+):
+    monkeypatch.setattr(index, "_SIEVED_ROWS", sieved)
     monitor = dm.Monitor("m", store_uri, key="id", segments="city")
     monitor.set_baseline(baseline)
     frame = ALL.assign(a=ALL.a.where(ALL.id != 700))
@@ -189,7 +193,7 @@ def test_a_lost_index_stops_the_count_until_the_rows_are_forgotten(keyed, store_
     keyed.ingest(ALL[:100])
     index_files(tmp_path)[0].write_bytes(b"damaged")
     with pytest.raises(dm.StoreError, match="forget-rows"):
-        keyed.ingest(ALL[50:200])
+        dm.Monitor("m", store_uri).ingest(ALL[50:200])
     assert invoke(["forget-rows", "--name", "m", "--tracking-uri", store_uri]) == 0
     assert keyed.ingest(ALL[100:200]).batch.rows == 100
 

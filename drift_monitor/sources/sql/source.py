@@ -44,7 +44,7 @@ class SqlSource(Source[SqlSettings]):
 
     settings_type = SqlSettings
     #: The identity of a row at the top that was found to have been counted.
-    _last_known: int | None = None
+    _last_known: np.uint64 | None = None
 
     @property
     def _name(self) -> str:
@@ -161,19 +161,18 @@ class SqlSource(Source[SqlSettings]):
         if old.top is None or feed.labels or not feed.intake.facts.key:
             return False
         top = reader.highest(CursorRange(at_least=old.floor, at_most=old.top))
-        batches = (
-            reader.keys(CursorRange(at_least=top, at_most=top), key) if top is not None else ()
-        )
-        found = [identities(batch, key) for batch, _ in batches if len(batch)]
-        if not found or self._last_known in found[0]:
+        if top is None:
             return False
-        at_top = np.concatenate(found)
-        if (known := store.counted(top).claim(at_top)).any():
-            self._last_known = int(at_top[known.argmax()])
-            return False
+        for batch, _ in reader.keys(CursorRange(at_least=top, at_most=top), key):
+            at_top = identities(batch, key)
+            if self._last_known is not None and self._last_known in at_top:
+                return False
+            if (known := store.counted(top).claim(at_top)).any():
+                self._last_known = at_top[known.argmax()]
+                return False
         if old.floor is not None:
             feed.report(
-                f"reloaded:{self._name}:{at_top[0]}",
+                f"reloaded:{self._name}:{date.today()}",
                 f"{self._name} seems to have been reloaded. Its rows are read again from "
                 f"{reader.cursor} = {old.floor}, and any new ones before that are not counted. "
                 "Raise 'lookback', or choose a 'cursor' that does not start again.",

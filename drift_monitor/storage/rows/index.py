@@ -11,12 +11,13 @@ import secrets
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from drift_monitor.core.arrays import Indices, Vector
+from drift_monitor.core.arrays import Indices, Mask, Vector
 from drift_monitor.errors import InputError, StoreError
 from drift_monitor.plumbing.archive import Format
 from drift_monitor.storage.records import Commit
@@ -33,6 +34,8 @@ GUIDE = Format("row guide")
 KEPT_BYTES = 256 << 20
 #: A page gets a guide to its indexes of up to so many rows, if it has at least so many of them.
 _SMALL_ROWS, _FEWEST_GUIDED = 20_000, 10
+#: Between two arrays of so many hashes, a table of their first bits is faster than a search.
+_SIEVED_ROWS, _SIEVE_BITS = 200_000, 24
 _HALF, _BYTE = np.uint64(32), np.uint64(8)
 
 
@@ -69,11 +72,14 @@ class RowIndex:
         self.kept_since = 0.0
         self._kept: dict[str, Hashes] = {}
         self._kept_bytes = self._swept = 0
+        #: The index that was written last, which is worth keeping only if its commit wins.
+        self._written: dict[str, Hashes] = {}
 
     def write(self, seq: int, rows: BatchRows) -> str:
         """Store the index for commit ``seq``, and return the name by which that must know it."""
         file = _name(seq, secrets.token_hex(8))
         self._ledger.cache.write(file, rows.to_bytes(), durable=True)
+        self._written = {file: rows.hashes}
         return file
 
     def read(self, entry: Entry) -> BatchRows | None:
@@ -98,22 +104,22 @@ class RowIndex:
 
     def batches_of(self, ordered: Hashes) -> NDArray[np.int64]:
         """Return the commit of each of some sorted, distinct hashes, or `ABSENT`."""
-        seqs = np.full(len(ordered), ABSENT)
+        seqs, search = np.full(len(ordered), ABSENT), _Search(ordered)
         for entry in self._candidates(ordered):
-            seqs[_common(ordered, self._hashes(entry))[0]] = entry.seq
+            seqs[search.shared(self._hashes(entry))[0]] = entry.seq
         return seqs
 
     def lookup(self, hashes: Hashes) -> Found:
         """Find rows by their hashes, in any order. This holds one batch's index at a time."""
         ordered, back = np.unique(hashes, return_inverse=True)
-        size = len(ordered)
+        size, search = len(ordered), _Search(ordered)
         found = Found(np.full(size, ABSENT), np.full(size, np.nan), np.full(size, None))
         for entry in self._candidates(ordered):
-            if entry.file in self._kept and not len(_common(ordered, self._kept[entry.file])[0]):
+            if entry.file in self._kept and not len(search.shared(self._kept[entry.file])[0]):
                 continue
             if (rows := self.read(entry)) is not None:
                 self._keep(entry.file, rows.hashes)
-                asked, stored = _common(ordered, rows.hashes)
+                asked, stored = search.shared(rows.hashes)
                 found.seqs[asked], found.predictions[asked] = entry.seq, rows.predictions[stored]
                 if rows.segment_names:
                     names = np.array(rows.segment_names, object)
@@ -161,6 +167,8 @@ class RowIndex:
     def _hashes(self, entry: Entry) -> Hashes:
         if entry.file in self._kept:
             return self._kept[entry.file]
+        if entry.file in self._written:
+            return self._keep(entry.file, self._written[entry.file])
         rows = self.read(entry)
         return np.empty(0, np.uint64) if rows is None else self._keep(entry.file, rows.hashes)
 
@@ -180,6 +188,7 @@ class RowIndex:
         start, folder = self.catalogue.start, self._ledger.cache
         if start == self._swept:
             return
+        self._written = {}
         for file in [file for file in self._kept if _number(file) < start]:
             self._drop(file)
         for page in folder.list(FOLDER):
@@ -200,6 +209,31 @@ def _number(path: str) -> float:
     """Return the commit that a file or folder is named after. What is not ours is never old."""
     digits = posixpath.basename(path).partition("-")[0]
     return int(digits) if digits.isdecimal() else np.inf
+
+
+class _Search:
+    """Some sorted, distinct hashes, to be found in one sorted array after another."""
+
+    def __init__(self, ordered: Hashes) -> None:
+        self._ordered = ordered
+
+    @cached_property
+    def _sieve(self) -> Mask:
+        sieve = np.zeros(1 << _SIEVE_BITS, np.bool_)
+        sieve[_first_bits(self._ordered)] = True
+        return sieve
+
+    def shared(self, stored: Hashes) -> tuple[Indices, Indices]:
+        """Return the places of the hashes that ``stored`` has: among these, and in it."""
+        if min(len(self._ordered), len(stored)) < _SIEVED_ROWS:
+            return _common(self._ordered, stored)
+        likely = np.flatnonzero(self._sieve.take(_first_bits(stored)))
+        asked, among = _common(self._ordered, stored[likely])
+        return asked, likely[among]
+
+
+def _first_bits(hashes: Hashes) -> NDArray[np.int64]:
+    return (hashes >> np.uint64(64 - _SIEVE_BITS)).view(np.int64)
 
 
 def _common(ours: Hashes, theirs: Hashes) -> tuple[Indices, Indices]:

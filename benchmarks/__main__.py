@@ -16,6 +16,7 @@ NAMES = [
     "status.cuts",
     "labelling",
     "refit",
+    "joining",
     "backtest",
     "history",
     "keys",

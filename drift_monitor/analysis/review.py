@@ -21,7 +21,7 @@ from drift_monitor.analysis.assessment import (
 from drift_monitor.analysis.encoding import Encoded
 from drift_monitor.analysis.findings.assess import assess
 from drift_monitor.analysis.findings.evidence import Evidence
-from drift_monitor.analysis.findings.realised_error import label_findings
+from drift_monitor.analysis.findings.realised_error import harm_findings, label_findings
 from drift_monitor.analysis.reference import Reference
 from drift_monitor.analysis.refit.sums import RefitColumns, RefitSums
 from drift_monitor.analysis.scan.summarize import Scan, Scanned
@@ -30,6 +30,7 @@ from drift_monitor.analysis.tallies import BlockErrors, RealisedErrors
 from drift_monitor.core.arrays import Indices, Vector, finite
 from drift_monitor.core.linear.fit import DesignRows
 from drift_monitor.core.metrics.catalogue import MetricSums, observe
+from drift_monitor.core.metrics.estimate import Estimate
 from drift_monitor.core.metrics.mse import MSE
 from drift_monitor.core.noise.from_labels import learn_labels
 from drift_monitor.core.noise.from_training import sample_size
@@ -134,11 +135,7 @@ def review_labels(
             f"{table.name} has no row with both a value of {target!r} and every feature."
         )
     expected = projected or assess(Evidence(reference, noise, summary, thresholds))
-    realised = observed.realised()
-    metrics = {
-        name: replace(estimate, realised=finite(realised[name])) if name in realised else estimate
-        for name, estimate in expected.metrics.items()
-    }
+    metrics = _beside(expected.metrics, observed)
     _, numeric, codes, residuals = sample.draw()
     tally, by_segment = errors.tallies(noise)
     wild = errors.wild_rows(thresholds.alert)
@@ -156,6 +153,53 @@ def review_labels(
         ),
         learn_labels(reference.model, noise, reference.linear.rows(numeric, codes), residuals),
         refit_sums,
+    )
+
+
+def _beside(projected: dict[str, Estimate], observed: MetricSums) -> dict[str, Estimate]:
+    realised = observed.realised()
+    return {
+        name: replace(estimate, realised=finite(realised[name])) if name in realised else estimate
+        for name, estimate in projected.items()
+    }
+
+
+class Outcomes(NamedTuple):
+    """Labels beside their predictions. ``codes`` are places among the names in ``segments``."""
+
+    positions: Indices
+    targets: Vector
+    predictions: Vector
+    codes: Indices
+    segments: list[str]
+
+
+def compare_outcomes(
+    reference: Reference,
+    noise: NoiseModel,
+    outcomes: Outcomes,
+    projected: dict[str, Estimate],
+    thresholds: Thresholds,
+    *,
+    reliable: bool,
+) -> Comparison:
+    """Compare labels that have no features with what was projected. It needs a row."""
+    family, errors = reference.linear.family, RealisedErrors(reference, None, None)
+    residuals = family.residuals(outcomes.targets, outcomes.predictions)
+    errors.add(errors.rows(outcomes.positions, residuals, outcomes.codes, outcomes.segments))
+    metrics = _beside(projected, observe(family, outcomes.targets, residuals))
+    tally, by_segment = errors.tallies(noise)
+    rows, wild, n = len(residuals), errors.wild_rows(thresholds.alert), reference.space.n
+    findings = list(harm_findings(metrics[MSE.name], rows, residuals, n, wild, thresholds))
+    return Comparison(
+        metrics,
+        worst(findings),
+        rows,
+        reliable,
+        findings,
+        tally=tally,
+        segment_tallies=by_segment,
+        wild_rows=wild,
     )
 
 
@@ -177,6 +221,19 @@ def squared_errors(reference: Reference, table: Table) -> Errors:
 
     parts = [Errors(np.empty(0, np.intp), 0.0), *_map_labelled(reference, table, work)]
     return Errors(np.concatenate([p.positions for p in parts]), sum(p.total for p in parts))
+
+
+def predictions(reference: Reference, table: Table) -> tuple[Indices, Vector]:
+    """Return the rows that have a label and every feature, and the model's predictions."""
+    scan = Scan(reference, table)
+
+    def work(encoded: Encoded, _block: Block) -> tuple[Indices, Vector]:
+        raw = scan.usable(encoded).rows
+        return raw.positions, _predicted(reference, raw)[1]
+
+    parts = [(np.empty(0, np.intp), np.empty(0)), *_map_labelled(reference, table, work)]
+    positions, predicted = zip(*parts, strict=True)
+    return np.concatenate(positions), np.concatenate(predicted)
 
 
 def _predicted(reference: Reference, raw: Encoded) -> tuple[DesignRows, Vector, Vector]:

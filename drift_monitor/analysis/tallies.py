@@ -55,8 +55,8 @@ class BlockErrors:
 class RealisedErrors:
     """Tallies labelled rows. Any thread may call :meth:`block`; one passes on to :meth:`add`."""
 
-    def __init__(self, reference: Reference, table: Table, by: str | None) -> None:
-        found = by and table.has(by, hint=reference.encoder.schema.names)
+    def __init__(self, reference: Reference, table: Table | None, by: str | None) -> None:
+        found = by and table and table.has(by, hint=reference.encoder.schema.names)
         self._reference, self._by = reference, by if found else None
         #: The columns that each block must hold as text.
         self.keys = [self._by] if self._by else []
@@ -64,18 +64,24 @@ class RealisedErrors:
         self._segments: dict[str, Vector] = {}
         self._wild = WildRows()
 
-    @np.errstate(over="ignore")
     def block(self, block: Block, positions: Indices, residuals: Vector) -> BlockErrors:
         """Sum the residuals of some of a block's rows."""
+        if not self._by:
+            return self.rows(positions, residuals, positions, [])
+        codes, names = segment_codes(block, self._by)
+        return self.rows(positions, residuals, codes[positions - block.start], names)
+
+    @np.errstate(over="ignore")
+    def rows(
+        self, positions: Indices, residuals: Vector, codes: Indices, names: list[str]
+    ) -> BlockErrors:
+        """Sum residuals. ``codes`` are their places among the segments' ``names``, if any."""
         errors = np.fmin(residuals**2 / self._reference.model.training_mse, _LARGEST)
         capped = np.minimum(errors, CAPS[:, None])
         terms = np.vstack([np.ones(len(errors)), errors, capped, capped**2])
         segments: dict[str, Vector] = {}
-        if self._by:
-            codes, names = segment_codes(block, self._by)
-            found, first, codes = np.unique(
-                codes[positions - block.start], return_index=True, return_inverse=True
-            )
+        if names:
+            found, first, codes = np.unique(codes, return_index=True, return_inverse=True)
             sums = np.array([np.bincount(codes, term) for term in terms]).T
             for group in np.argsort(first):
                 name = names[found[group]]

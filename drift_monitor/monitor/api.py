@@ -153,8 +153,9 @@ class Monitor:
     ) -> LabelResult:
         """Compare labelled rows with the projection, once, and learn from them.
 
-        Their error is charted beside batch ``batch_id``, or else the batch that had exactly these
-        rows, or else the latest. ``labels_id`` tells several deliveries for one batch apart.
+        With the monitor's key they need no features, and each counts in its own row's batch.
+        Without it, their error is charted beside batch ``batch_id``, or else the one batch that had
+        exactly these rows. ``labels_id`` tells several deliveries for one batch apart.
         """
         labels = Labels(table, to_id(batch_id), to_id(labels_id), to_seconds(timestamp))
         return self._writer.commit(labels)

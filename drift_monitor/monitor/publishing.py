@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.errors import StoreError
 from drift_monitor.monitor.commits.baselines import FOLLOWED
+from drift_monitor.policy.judging import JudgedLabels
 from drift_monitor.report.page.content import render_report
 from drift_monitor.report.status import MonitorStatus
 from drift_monitor.report.timeline.buckets import Timeline
@@ -20,8 +21,10 @@ from drift_monitor.storage.ledger import snapshot
 from drift_monitor.storage.ledger.state import State
 from drift_monitor.storage.records import (
     BaselineRecord,
+    BatchLabels,
     BatchRecord,
     Commit,
+    JoinedRecord,
     LabelsRecord,
     MarkRecord,
     RetractionRecord,
@@ -58,6 +61,15 @@ def _point(commit: Commit) -> TimelinePoint:
     return labels_point(labels.so_far, name, time, commit.seq)
 
 
+def _parts(commit: Commit) -> list[BatchLabels]:
+    record = commit.record
+    return record.parts if isinstance(record, JoinedRecord | RetractionRecord) else []
+
+
+def _joined_point(labels: JudgedLabels) -> TimelinePoint:
+    return labels_point(labels.comparison, labels.batch_id or "", *labels.moment)
+
+
 def _earlier_labels(state: State, commit: Commit) -> list[TimelinePoint]:
     """Return the point that a batch's labels had before this delivery, if they had one."""
     earlier = commit.of(LabelsRecord).earlier
@@ -66,6 +78,11 @@ def _earlier_labels(state: State, commit: Commit) -> list[TimelinePoint]:
 
 def _extend(timeline: Timeline, state: State, commits: list[Commit]) -> Timeline:
     for commit in commits:
+        for part in _parts(commit):
+            if part.before:
+                timeline = timeline.without_labels(_joined_point(part.before))
+            if part.after:
+                timeline = timeline.with_labels(_joined_point(part.after))
         match commit.record:
             case BatchRecord():
                 timeline = timeline.with_batch(_point(commit))
@@ -82,7 +99,8 @@ def _extend(timeline: Timeline, state: State, commits: list[Commit]) -> Timeline
                 for labels in (one for one in labelled if one.seq not in merged):
                     timeline = timeline.without_labels(_point(labels))
             case RetractionRecord(retracts=seq):
-                labels = state.ledger.read(seq)
+                if isinstance((labels := state.ledger.read(seq)).record, JoinedRecord):
+                    continue
                 timeline = timeline.without_labels(_point(labels))
                 for point in _earlier_labels(state, labels):
                     timeline = timeline.with_labels(point)
@@ -121,6 +139,7 @@ def publish(state: State, status: MonitorStatus, baseline: Baseline) -> None:
         if shown:
             charted = BatchRecord | LabelsRecord | RetractionRecord
             points = [c.record.points for c in shown if isinstance(c.record, charted)]
+            points += [part.points for commit in shown for part in _parts(commit)]
             points += filter(None, (commit.status_point for commit in shown))
             publish_metrics(home, points, status.status)
         for commit in shown:

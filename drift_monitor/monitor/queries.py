@@ -6,6 +6,7 @@ from typing import Any
 
 from drift_monitor.analysis.assessment import Assessment
 from drift_monitor.analysis.baseline import Baseline
+from drift_monitor.analysis.review import Comparison
 from drift_monitor.analysis.scan.summary import Summary
 from drift_monitor.display.wording import to_iso
 from drift_monitor.policy.step import MonitorState
@@ -19,9 +20,11 @@ from drift_monitor.storage.records import (
     Commit,
     EventRecord,
     Facts,
+    JoinedRecord,
     KeyedRows,
     LabelsRecord,
     MarkRecord,
+    Matches,
     RetractionRecord,
 )
 
@@ -71,20 +74,40 @@ def label_result(
     )
 
 
+def joined_result(
+    matches: Matches, name: str, training_mse: float, monitor: MonitorState, *, duplicate: bool
+) -> LabelResult:
+    found, batches = matches.found, matches.batch_ids
+    return LabelResult(
+        labels_id=name,
+        batch_id=batches[0] if len(batches) == 1 else None,
+        duplicate=duplicate,
+        status=found.status if found else "warning",
+        rows=found.rows if found else 0,
+        training_mse=found.training_mse if found else training_mse,
+        realised_mse=found.realised_mse if found else None,
+        projected_mse=found.projected_mse if found else None,
+        interval=found.interval if found else None,
+        findings=[*(found.findings if found else ()), *matches.notes],
+        monitor=Verdict.of(monitor),
+        batches=batches,
+        unmatched=matches.unmatched,
+        repeated=matches.repeated,
+        corrected=matches.corrected,
+    )
+
+
 def monitor_status(
     state: State, facts: Facts, baseline: Baseline, base_url: str | None
 ) -> MonitorStatus:
     newest, everything = next(state.totals.newest_first(), None), state.totals.total
     latest = newest.of(BatchRecord).judged if newest else None
     window, total = assess_totals(baseline, facts, state.totals.latest(facts.window), everything)
-    shown, taught = (
-        None if seq is None else state.ledger.read(seq).of(LabelsRecord)
-        for seq in (facts.shown_labels, facts.labels)
-    )
+    taught = None if facts.labels is None else state.ledger.read(facts.labels).labels
     now, labels = state.monitor, None
-    if shown is not None:
-        batch_id = shown.judged.batch_id
-        labels = LabelResult.of(shown.so_far, shown.name, batch_id, False, Verdict.of(now))
+    if shown := state.shown_labels():
+        name, judged = shown
+        labels = LabelResult.of(judged.comparison, name, judged.batch_id, False, Verdict.of(now))
     return MonitorStatus(
         name=state.ledger.home.name,
         **status_fields(now, state.ledger.home.name),
@@ -148,17 +171,15 @@ def _history_entry(state: State, commit: Commit) -> dict[str, Any]:
             }
         case LabelsRecord(judged=labels):
             found = labels.comparison
-            entry |= {
+            entry |= _label_figures(found) | {
                 "batch_id": labels.batch_id,
                 "labels_id": record.name,
                 "timestamp": to_iso(labels.moment.time),
                 "origin": record.origin,
-                "rows": found.rows,
-                "status": found.status,
-                "error_ratio": found.realised_mse / found.training_mse,
-                "foreseen_ratio": found.projected_mse / found.training_mse,
                 "message": record.message or next((f.message for f in found.findings), None),
             }
+        case JoinedRecord():
+            entry |= _joined_entry(record)
         case BaselineRecord():
             time = commit.recorded if record.time is None else record.time
             entry |= {"timestamp": to_iso(time), "origin": record.origin, "message": record.message}
@@ -167,3 +188,28 @@ def _history_entry(state: State, commit: Commit) -> dict[str, Any]:
         case EventRecord():
             entry |= {"status": record.status, "message": record.message}
     return entry
+
+
+def _label_figures(found: Comparison) -> dict[str, Any]:
+    return {
+        "rows": found.rows,
+        "status": found.status,
+        "error_ratio": found.realised_mse / found.training_mse,
+        "foreseen_ratio": found.projected_mse / found.training_mse,
+    }
+
+
+def _joined_entry(record: JoinedRecord) -> dict[str, Any]:
+    found, batches = record.matches.found, record.matches.batch_ids
+    told = [f.message for f in (*(found.findings if found else ()), *record.matches.notes)]
+    waited = "Labels that had waited have met their rows."
+    times = [part.after.moment.time for part in record.parts if part.after]
+    return {
+        **(_label_figures(found) if found else {"rows": 0, "status": "warning"}),
+        **({"timestamp": to_iso(max(times))} if times else {}),
+        "kind": LabelsRecord.kind,
+        "batch_id": batches[0] if len(batches) == 1 else None,
+        "labels_id": record.name,
+        "origin": record.origin,
+        "message": next(iter(told), None) if record.name else waited,
+    }

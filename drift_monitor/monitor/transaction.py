@@ -17,7 +17,7 @@ from drift_monitor.storage.ledger.draft import Draft
 from drift_monitor.storage.ledger.positions import Position
 from drift_monitor.storage.ledger.replica import Replica
 from drift_monitor.storage.ledger.state import State
-from drift_monitor.storage.records import BatchRecord, Commit, EventRecord, LabelsRecord, MarkRecord
+from drift_monitor.storage.records import AnyLabels, BatchRecord, Commit, EventRecord, MarkRecord
 
 T = TypeVar("T")
 
@@ -44,11 +44,14 @@ class Transaction(Draft):
         """The monitor's state with what this transaction has observed."""
         return MonitorState(self.health, self.facts.standing)
 
-    def observe(self, event: Event) -> list[Alert]:
-        """Let the policy take an event. Its alerts join this commit, so that none is lost."""
+    def observe(self, event: Event, *, more: bool = False) -> list[Alert]:
+        """Let the policy take an event. Its alerts join this commit, so that none is lost.
+
+        If there are ``more`` to come, the message about the model waits for them.
+        """
         if isinstance(event, BatchArrived | LabelsArrived | BaselineSet):
             self.apply_thresholds(backlog=True)
-        return self._step(event, backlog=self._backlog)
+        return self._step(event, backlog=more or self._backlog)
 
     def apply_thresholds(self, *, backlog: bool = False) -> None:
         """Judge by the thresholds that this commit stores, as a replay of it will."""
@@ -71,7 +74,7 @@ class Transaction(Draft):
         if seq is None:
             return None
         record = self.record if seq == self.seq else self.state.ledger.read(seq).record
-        return record.refit if isinstance(record, LabelsRecord) else None
+        return record.refit if isinstance(record, AnyLabels) else None
 
     def to_commit(self) -> Commit | None:
         """Return the commit, with the status that it leaves for the charts and the tags."""

@@ -14,6 +14,7 @@ from drift_monitor.monitor import publishing
 from drift_monitor.monitor.commits.baselines import FOLLOWED, CannotFollow, FollowAlias
 from drift_monitor.monitor.commits.events import Observe
 from drift_monitor.monitor.delivery.outbox import PROMPT_SECONDS, Outbox
+from drift_monitor.monitor.joining.commits import JoinWaiting
 from drift_monitor.monitor.models import Models
 from drift_monitor.monitor.queries import monitor_status
 from drift_monitor.monitor.transaction import Change, Progress, Transaction
@@ -73,6 +74,8 @@ class Writer:
                     self._follow()
                 result = self._retry(change, progress, fresh=not change.reads_rows)
                 self._settings_stored = True
+                if self.replica.read(JoinWaiting.is_due, fresh=False):
+                    self._retry(JoinWaiting(), NO_PROGRESS, fresh=False)
         except CannotFollow:
             if self.replica.has_baseline:
                 self.finish()

@@ -65,6 +65,11 @@ class InputSkipped:
 
 
 @dataclass(frozen=True)
+class SkippedLabelsRetracted:
+    """Labels that matched no row have been taken back."""
+
+
+@dataclass(frozen=True)
 class SourceChecked:
     """``problem`` is None if the source works. The followed model is a source too."""
 

@@ -14,6 +14,9 @@ from drift_monitor.analysis.scan.segments import SegmentAssessment, Segments
 from drift_monitor.analysis.scan.summary import Summary
 from drift_monitor.analysis.signals import Signals, Symptom
 from drift_monitor.core.metrics.mse import MSE
+from drift_monitor.core.noise.from_labels import learn_level
+from drift_monitor.core.noise.model import NoiseModel
+from drift_monitor.core.noise.scoring import CAPS
 from drift_monitor.policy.events import BatchArrived, LabelsArrived
 from drift_monitor.policy.health import Health
 from drift_monitor.policy.problems import ERROR
@@ -24,6 +27,8 @@ from drift_monitor.tables import Table
 _MOST_POOLED = 200
 #: A segment's name comes from the rows, and is cut to this many characters.
 _LONGEST_SEGMENT = 200
+#: In the level that labels teach, no row is capped under this many times the mean error.
+_WILD = 25
 REPEATED = "repeated_batch"
 _STUCK_JOB = "Check whether the job that produces it is stuck."
 
@@ -141,6 +146,11 @@ def judge_labels(
     """Review labels, against the projection that their batch got if that is known."""
     told = batch.assessment if batch and batch.assessment.rows_used else None
     review = baseline.review_labels(table, thresholds, by=by, projected=told)
+    return beside_batch(review, batch, moment), review
+
+
+def beside_batch(review: Comparison, batch: JudgedBatch | None, moment: Moment) -> JudgedLabels:
+    """Keep of a review what a monitor stores, with the segments that its batch had."""
     tallies = {name[:_LONGEST_SEGMENT]: tally for name, tally in review.segment_tallies.items()}
     ratios = {part.segment: part.assessment.error_ratio for part in batch.segments} if batch else {}
     foreseen = {name: ratio for name, ratio in ratios.items() if ratio and name in tallies}
@@ -154,7 +164,7 @@ def judge_labels(
         segment_tallies={name: tallies[name] for name in foreseen},
         wild_rows=review.wild_rows,
     )
-    return JudgedLabels(batch.batch_id if batch else None, moment, comparison, foreseen), review
+    return JudgedLabels(batch.batch_id if batch else None, moment, comparison, foreseen)
 
 
 def teaches(labels: JudgedLabels, health: Health) -> bool:
@@ -167,6 +177,16 @@ def teaches(labels: JudgedLabels, health: Health) -> bool:
     if not known or labels.moment >= known[-1].last:
         return True
     return (labels.comparison.status == "ok") == (ERROR not in health.whole.problems)
+
+
+def with_level(noise: NoiseModel, labels: LabelsArrived, level_then: float) -> NoiseModel:
+    """Scale the projection by labels without features, whose batch met ``level_then``."""
+    means = list(labels.errors.means())
+    mean = next(
+        (m for m, cap in zip(means, CAPS, strict=True) if _WILD * m.value <= cap), means[-1]
+    )
+    expected = labels.foreseen * noise.level / level_then
+    return learn_level(noise, labels.errors.rows, mean.value, mean.error, expected)
 
 
 def with_refit_sums(

@@ -113,6 +113,7 @@ Event = (
     events.Observation
     | Retracted
     | events.InputSkipped
+    | events.SkippedLabelsRetracted
     | events.SourceChecked
     | events.SilenceChecked
     | events.RemindersDue
@@ -193,6 +194,8 @@ class _Messages:
             case events.LabelsArrived():
                 lines = ["Labels have been counted."]
                 self._close(compose(SKIPPED_LABELS, "ok", "later labels have been read", lines))
+            case events.SkippedLabelsRetracted():
+                self._close(compose(SKIPPED_LABELS, "ok", "the labels were retracted", []))
             case events.BaselineSet():
                 self._change(replace(standing, last_arrival=standing.last_arrival or now))
             case events.InputSkipped(message, labels):

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from typing import Any, NamedTuple, cast
 
-from drift_monitor.analysis.assessment import Assessment, Finding, Status, side_by_side
+from drift_monitor.analysis.assessment import Assessment, Finding, Status, side_by_side, worst_first
 from drift_monitor.analysis.review import Comparison
 from drift_monitor.analysis.scan.segments import SegmentAssessment, SegmentedAssessment
 from drift_monitor.core.metrics.estimate import Estimate
@@ -166,7 +166,11 @@ class RecordedBatch(IngestResult):
 
 @dataclass(frozen=True, repr=False)
 class LabelResult(MonitorResult):
-    """Late labels against the projection. ``batch_id`` is None if they match no batch."""
+    """Late labels against the projection. ``batch_id`` is None unless they are of one known batch.
+
+    Labels by id may be of several ``batches``. ``rows`` of them matched, of which ``repeated`` had
+    been counted as they are and ``corrected`` with another value. If none did, there is no error.
+    """
 
     labels_id: str
     batch_id: str | None
@@ -174,11 +178,15 @@ class LabelResult(MonitorResult):
     status: str
     rows: int
     training_mse: float
-    realised_mse: float
-    projected_mse: float
-    interval: list[float]
+    realised_mse: float | None
+    projected_mse: float | None
+    interval: list[float] | None
     findings: list[Finding]
     monitor: Verdict
+    batches: list[str] = field(default_factory=list)
+    unmatched: int = 0
+    repeated: int = 0
+    corrected: int = 0
 
     @classmethod
     def of(
@@ -201,6 +209,7 @@ class LabelResult(MonitorResult):
             interval=found.interval,
             findings=found.findings,
             monitor=monitor,
+            batches=[batch_id] if batch_id else [],
         )
 
     @property
@@ -212,12 +221,25 @@ class LabelResult(MonitorResult):
 
     def card(self) -> Card:
         """Return the monitor's status, above the comparison and the names of labels and batch."""
-        card = self.comparison.card()
+        counts = {
+            "Batches": len(self.batches) * (self.batch_id is None),
+            "Unmatched": self.unmatched,
+            "Counted before": self.repeated,
+            "Corrected": self.corrected,
+        }
+        facts = [(name, f"{number:,}") for name, number in counts.items() if number]
+        facts.append(("Id", printable(self.labels_id)))
+        if not self.rows:
+            told = [printable(finding.message) for finding in worst_first(self.findings)]
+            sentences = [*told, *[_DUPLICATE] * self.duplicate, self.monitor.sentence]
+            return Card("No label matched", self.status, sentences, facts=facts)
+        found = self.comparison
+        card = found.card()
         card = replace(
             card,
             title=f"Labels for {self.batch_id}" if self.batch_id else card.title,
-            facts=[*card.facts, ("Id", printable(self.labels_id))],
+            facts=[*card.facts, *facts],
         )
-        highest = max(self.realised_mse, self.projected_mse) / self.training_mse
+        highest = max(found.realised_mse, found.projected_mse) / self.training_mse
         subject = "These labels by themselves"
         return self.monitor.above(card, subject, highest, duplicate=self.duplicate)

@@ -133,7 +133,7 @@ class MonitorStatus(MonitorResult):
             (HEADER, self.batch and _own_text(card)),
         ]
         more = len(self.notices) - SENTENCES_SHOWN
-        realised = labels.realised_mse / labels.training_mse if labels else 0
+        realised = labels.comparison.realised_mse / labels.training_mse if labels else 0
         highest = max(realised, highest_ratio([*self.scopes(), *self.segments]))
         return replace(
             card,
@@ -153,7 +153,8 @@ def _own_text(batch: Card) -> str:
     return ("" if batch.status == "ok" else f"{own_word(batch.status)}: ") + batch.sentences[0]
 
 
-def _labels_text(labels: LabelResult) -> str:
+def _labels_text(result: LabelResult) -> str:
+    labels = result.comparison
     unit = labels.training_mse
     error = beside_projection(labels.realised_mse / unit, labels.projected_mse / unit)
     return f"MSE {figure(labels.realised_mse)} on {count(labels.rows)}, {error}"

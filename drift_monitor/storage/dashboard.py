@@ -9,6 +9,7 @@ from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 
 from drift_monitor.analysis.assessment import LEVELS, Assessment
+from drift_monitor.analysis.review import Comparison
 from drift_monitor.core.metrics.estimate import Estimate, Role, flatten
 from drift_monitor.storage.records import Points
 from drift_monitor.storage.tracking.home import Home
@@ -38,6 +39,12 @@ def estimate_metrics(metrics: Mapping[str, Estimate], roles: Container[Role]) ->
             unit = abs(metrics[figure.metric].reference)
             points |= charted({f"{group}/{figure.name}": figure.value}, unit)
     return points
+
+
+def realised_metrics(labels: Comparison) -> dict[str, float]:
+    """Return the points of a batch's labels."""
+    ratio = charted({"error/realised_ratio": labels.realised_mse / labels.training_mse}, 1)
+    return estimate_metrics(labels.metrics, ("realised",)) | ratio
 
 
 def batch_metrics(batch: Assessment, window: Assessment, total: Assessment) -> dict[str, float]:

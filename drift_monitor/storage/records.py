@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
-from drift_monitor.analysis.assessment import Thresholds
+from drift_monitor.analysis.assessment import Finding, Thresholds
 from drift_monitor.analysis.refit.result import Refit
 from drift_monitor.analysis.review import Comparison
 from drift_monitor.analysis.scan.summary import Summary
@@ -104,6 +104,62 @@ class LabelsRecord:
 
 
 @dataclass(frozen=True)
+class BatchLabels:
+    """How the labels by id of the batch in commit ``batch`` stand after a commit.
+
+    A row counts in the commit that first labelled it, with the value that was delivered last.
+    """
+
+    batch: int
+    #: The commits whose files hold these labels, and the id of the last delivery among them.
+    commits: list[int]
+    name: str
+    #: What each commit counts for this batch from now on, where that has changed.
+    counted: dict[int, JudgedLabels | None]
+    #: All of the batch's labels together.
+    before: JudgedLabels | None
+    after: JudgedLabels | None
+    points: Points
+
+
+@dataclass(frozen=True)
+class Matches:
+    """What became of a delivery's distinct ids. ``found`` judges those that met a prediction."""
+
+    found: Comparison | None
+    batch_ids: list[str]
+    unmatched: int
+    #: Of those that matched, how many had been counted with the same value, and with another.
+    repeated: int
+    corrected: int
+    notes: list[Finding]
+
+
+@dataclass(frozen=True)
+class JoinedRecord:
+    """Labels that were joined to their rows by id. The noise model is stored as with other labels.
+
+    It is a delivery or, without a ``name``, the waiting labels of earlier ``deliveries``.
+    """
+
+    kind: ClassVar[str] = "joined"
+    name: str | None
+    content: str
+    origin: str | None
+    deliveries: list[int]
+    #: The delivery before this one, and the file with the labels themselves, which expires.
+    earlier: int | None
+    file: str
+    matches: Matches
+    parts: list[BatchLabels]
+    previous: int | None = None
+    #: The first labels that the noise model has unlearnt, because they were corrected.
+    unlearnt: int | None = None
+    refit: Refit | None = None
+    refit_history: bytes = b""
+
+
+@dataclass(frozen=True)
 class RetractionRecord:
     """Takes back commit ``retracts``, which has one of the two ids."""
 
@@ -119,6 +175,8 @@ class RetractionRecord:
     unlearnt: int | None
     #: The symptoms that later batches have without it, where those differ.
     symptoms: dict[int, tuple[Symptom, ...]]
+    #: The batches whose labels by id it changes.
+    parts: list[BatchLabels] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -137,7 +195,8 @@ class MarkRecord:
     kind: ClassVar[str] = "mark"
 
 
-Record = BaselineRecord | BatchRecord | LabelsRecord | RetractionRecord | EventRecord | MarkRecord
+AnyLabels = LabelsRecord | JoinedRecord
+Record = BaselineRecord | BatchRecord | AnyLabels | RetractionRecord | EventRecord | MarkRecord
 R = TypeVar("R", bound=Record)
 
 
@@ -174,7 +233,13 @@ class Facts:
     #: The labels' commit whose payload is the current noise model.
     labels: int | None = None
     #: The commit of the labels of the latest labelled batch, by the rows' own time.
+    #: For labels by id, it is that of the batch.
     shown_labels: int | None = None
+    #: The latest delivery of labels by id, and how many labels of each wait for their rows.
+    delivered: int | None = None
+    waiting: dict[int, int] = field(default_factory=dict)
+    #: The batches up to this step have been searched for those.
+    searched: int = 0
     #: The last point of the status chart.
     charted: Points | None = None
     #: Batches ever recorded, and those of them that alerted.
@@ -213,6 +278,12 @@ class Commit:
     def of(self, kind: type[R]) -> R:
         """Return the record of a commit whose kind is known from where it was found."""
         assert isinstance(self.record, kind)
+        return self.record
+
+    @property
+    def labels(self) -> AnyLabels:
+        """The record of a commit that is known to hold labels of either kind."""
+        assert isinstance(self.record, AnyLabels)
         return self.record
 
     @cached_property

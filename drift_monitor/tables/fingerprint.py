@@ -31,6 +31,26 @@ def hash_columns(names: Sequence[str], chunks: Iterable[Sequence[Values]]) -> st
     return xxhash.xxh3_128_hexdigest(repr(sorted(digests)).encode())
 
 
+def hash_rows(batches: Iterable[pa.RecordBatch]) -> str:
+    """Return a hash of the rows' plain cells that does not depend on the rows' order."""
+    from pandas.util import hash_array  # Slow to import, and a check does not need it.
+
+    total = rows = 0
+    for batch in batches:
+        hashes = np.zeros(batch.num_rows, np.uint64)
+        for _, column in sorted(zip(batch.schema.names, batch, strict=True), key=lambda c: c[0]):
+            array = arrays.decoded(column)
+            if pa.types.is_floating(array.type):
+                cells: NDArray[Any] = np.nan_to_num(arrays.floats(array), nan=np.inf)
+            elif pa.types.is_nested(array.type):
+                continue
+            else:
+                cells = np.array([*map(str, array.to_pylist())], object)
+            hashes = hash_array(hashes ^ hash_array(cells))
+        total, rows = total + int(hashes.sum()), rows + batch.num_rows
+    return f"{rows} rows {total % 2**64:x}"
+
+
 def _parts(values: Values, start: int) -> Iterator[tuple[str, NDArray[Any]]]:
     """Split a column into named sequences, each of which continues in the next chunk."""
     if isinstance(values, np.ndarray) and values.dtype.kind == "f":

@@ -129,6 +129,19 @@ def test_recording_exits_by_the_monitor_and_check_by_its_batch(cli, monitor):
     assert cli("check calm.csv --name houses").status == 0
 
 
+def test_labels_by_id(cli, monitor):
+    late = houses(300, 1).assign(order=range(300))
+    late.drop(columns="price").to_csv("served.csv", index=False)
+    late[["order", "price"]][:100].to_csv("late.csv", index=False)
+    late[["order", "price"]].assign(order=late.order + 1000).to_csv("other.csv", index=False)
+    cli("ingest served.csv --name houses --key order --batch-id monday")
+    [found] = cli("labels late.csv --name houses --json").lines
+    assert (found["batch_id"], found["rows"], found["unmatched"]) == ("monday", 100, 0)
+    stray = cli("labels other.csv --name houses --fail-on warning")
+    assert (stray.status, stray.text.startswith("WARNING No label matched")) == (3, True)
+    assert found["labels_id"] in cli("history --name houses").text
+
+
 def test_labels_for_an_unknown_batch_are_refused(cli, monitor):
     houses(300, 1).to_csv("late.csv", index=False)
     cli("ingest calm.csv --name houses --batch-id monday")

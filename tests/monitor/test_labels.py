@@ -21,10 +21,32 @@ def test_realised_error_is_charted_beside_its_batch(monitor, baseline, store_uri
     assert monitor.add_labels(rows(1)[::-1]).batch_id == "week 1"
     assert monitor.add_labels(rows(7)).batch_id is None
     steps, values = zip(*chart(store_uri, "error/realised_mse"), strict=True)
-    assert steps == (1, 2, 3)
-    frames = rows(1), rows(2)[:100], rows(7)
+    assert steps == (1, 2)
+    assert chart(store_uri, "unplaced/realised_mse") == [
+        (3, pytest.approx(realised(baseline, rows(7))))
+    ]
+    frames = rows(1), rows(2)[:100]
     assert values == pytest.approx([realised(baseline, frame) for frame in frames])
     assert_omega(monitor, [rows(1), rows(2), rows(3)])
+
+
+def test_labels_find_no_batch_by_a_coincidence(store_uri):
+    design = pd.DataFrame({"a": [-1.0, 1.0] * 50, "y": np.random.default_rng(0).normal(size=100)})
+    monitor = dm.Monitor("m", store_uri)
+    monitor.set_baseline(dm.fit(design, "y"))
+    # Mirror images have the same leverage.
+    for name, shift in (("Mon", 1), ("Tue", -1), ("Wed", 0), ("Thu", 0)):
+        monitor.ingest(design.assign(a=design.a + shift), name)
+    assert monitor.add_labels(design.assign(a=design.a + 1)).batch_id == "Mon"
+    assert monitor.add_labels(design).batch_id is None
+
+
+def test_shuffled_labels_are_a_duplicate(monitor):
+    first = monitor.add_labels(rows(1))
+    assert monitor.add_labels(rows(1).sample(frac=1, random_state=0)).duplicate
+    monitor.retract_labels(first.labels_id)
+    assert not monitor.add_labels(rows(1)[::-1]).duplicate
+    assert not monitor.add_labels(rows(1).assign(y=rows(1).y.to_numpy()[::-1])).duplicate
 
 
 def test_labels_count_once(monitor, store_uri):
@@ -58,7 +80,7 @@ def test_a_baseline_that_only_learnt_from_labels_keeps_the_sums(monitor, baselin
 def test_only_labels_end_concept_drift(alerting, webhook):
     alerting.ingest(rows(1), "one")
     assert alerting.add_labels(rows(1, noise=3), "one").status == "alert"
-    assert "the target no longer follows them" in webhook.messages[0]["message"]
+    assert "the target may no longer follow them" in webhook.messages[0]["message"]
     assert alerting.add_labels(rows(3, 5)).status == "ok"
     alerting.ingest(rows(2), "two")
     assert (levels(webhook), alerting.status().status) == (["ALERT"], "alert")

@@ -32,12 +32,12 @@ def label_findings(
     ``wild`` names the rows that carry the error, if a few do.
     """
     return [
-        *_harm(mse, summary.rows_used, residuals, reference.space.n, wild, limits),
+        *harm_findings(mse, summary.rows_used, residuals, reference.space.n, wild, limits),
         *_left_out(summary, reference.options.target),
     ]
 
 
-def _harm(
+def harm_findings(
     mse: Estimate, rows: int, residuals: Vector, training_rows: int, wild: str, limits: Thresholds
 ) -> Iterator[Finding]:
     """The harm sets the severity. Whether the projection foresaw it sets the kind."""

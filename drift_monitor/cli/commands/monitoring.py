@@ -117,7 +117,8 @@ def ingest(
 def labels(
     *,
     files: Annotated[
-        list[str], Argument(metavar="FILE", help="Production rows with their target column.")
+        list[str],
+        Argument(metavar="FILE", help="The target, with the monitor's key or the features."),
     ],
     batch_id: Annotated[
         str | None, Option(metavar="ID", help="The batch that they label. Default: found by rows.")
@@ -146,6 +147,8 @@ def labels(
     def record(source: str) -> None:
         with opened(source, table_options, "Reading") as table:
             result = monitor.add_labels(table, batch_id, labels_id=labels_id, timestamp=when)
+        if not result.rows:
+            output.judge(result.status)
         output.result(result, brief=len(files) > 1)
 
     _record_all(monitor, files, record, output)

@@ -37,6 +37,24 @@ _UNBIASED_ROWS, _EXPECTED_ROWS = 10, 2
 #: A bias, and a surprise, are halved when their square is this many times their variance.
 _BIAS_DOUBT, _SURPRISE_DOUBT = 2, 4
 
+#: Labels without features scale the projection by no less than the first, and no more than the
+#: second. They may only have refuted a guess about odd rows, which must not hide later harm.
+_LOWEST_LEVEL, _HIGHEST_LEVEL = 0.25, 1e4
+
+
+def learn_level(
+    noise: NoiseModel, rows: float, realised: float, error: float, expected: float
+) -> NoiseModel:
+    """Return the model after labels that have no features, and so can only scale it.
+
+    ``realised`` is their mean error, and ``error`` the standard error of its logarithm.
+    """
+    ratio = (rows * realised / expected + _EXPECTED_ROWS) / (rows + _EXPECTED_ROWS)
+    surprise = _shrunk(math.log(ratio), _SURPRISE_DOUBT * error**2)
+    level = noise.level * math.exp(rows / (rows + _HALF_WEIGHT_ROWS) * surprise)
+    level = min(max(level, _LOWEST_LEVEL), _HIGHEST_LEVEL)
+    return replace(noise, version=noise.version + 1, level=level)
+
 
 def learn_labels(
     model: DeployedModel, noise: NoiseModel, rows: DesignRows, residuals: Vector

@@ -92,6 +92,7 @@ def modelled(model: DeployedModel, noise: NoiseModel, features: NoiseFeatures) -
     parts[DEPARTURE] = noise.level * (mean + noise.bias) ** 2 + guessed
     first = (noise.first_departure @ features.departure) ** 2
     first += np.exp(noise.first_variance @ features.variance)
+    first -= _TYPICAL * (noise.level - 1) * doubt  # Labels have scaled that guess too.
     from_labels = (parts.sum(axis=0) - guessed - first) * (noise.version > 0)
     return RowErrors(*(np.fmin(v, _LARGEST).clip(-_LARGEST) for v in (parts, guessed, from_labels)))
 

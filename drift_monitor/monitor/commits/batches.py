@@ -6,11 +6,12 @@ import posixpath
 from dataclasses import replace
 from typing import Any
 
-from drift_monitor.analysis.assessment import LEVELS, Assessment
+from drift_monitor.analysis.assessment import LEVELS
 from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.analysis.scan.segments import Segments
 from drift_monitor.analysis.scan.summary import Summary
 from drift_monitor.errors import InputError
+from drift_monitor.monitor.commits.twins import twin_key
 from drift_monitor.monitor.files.by_hand import GivenFile, GivenFolder, whole_files
 from drift_monitor.monitor.queries import assess_totals, ingest_result
 from drift_monitor.monitor.rows import Reading
@@ -27,12 +28,6 @@ from drift_monitor.storage.ledger.state import State
 from drift_monitor.storage.ledger.totals import merge
 from drift_monitor.storage.records import BatchRecord, Commit, Facts, Points
 from drift_monitor.tables import Table, open_table
-
-
-def likeness(assessment: Assessment, baseline: Baseline) -> int:
-    """Return a key that a batch shares with the same rows, labelled and in any order."""
-    figures = assessment.rows, assessment.rows_used, f"{assessment.ols.leverage or 0:.8e}"
-    return key("likeness", (baseline.geometry_id, figures))
 
 
 def _total(sums: Summary | Segments) -> Summary:
@@ -99,7 +94,7 @@ class Batch(Change[IngestResult]):
         judged = judge_batch(
             baseline, sums, limits, batch_id=self._id, time=time, earlier=earlier_rows
         )
-        keys = [key("batch_id", self._id), likeness(judged.assessment, baseline)]
+        keys = [key("batch_id", self._id), twin_key(state, summary)]
         if (twin := state.find(key("content", self._content))) is None:
             keys.append(key("content", self._content))
         elif summary.rows:

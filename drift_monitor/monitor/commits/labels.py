@@ -6,10 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from drift_monitor.analysis.baseline import Baseline, LabelReview
-from drift_monitor.analysis.refit.history import RefitHistory
 from drift_monitor.errors import InputError
-from drift_monitor.monitor.commits.batches import find_batch, likeness
+from drift_monitor.monitor.commits.batches import find_batch
+from drift_monitor.monitor.commits.twins import batch_with_rows
 from drift_monitor.monitor.files.by_hand import whole_files
+from drift_monitor.monitor.joining.commits import deliver
+from drift_monitor.monitor.joining.delivery import Delivery
+from drift_monitor.monitor.lessons import refit_history, show_if_latest
 from drift_monitor.monitor.queries import label_result
 from drift_monitor.monitor.transaction import Change, Transaction
 from drift_monitor.policy.alerts import when
@@ -22,7 +25,7 @@ from drift_monitor.policy.judging import (
 )
 from drift_monitor.policy.series import Moment
 from drift_monitor.report.results import LabelResult
-from drift_monitor.storage.dashboard import MILLISECOND, charted, estimate_metrics
+from drift_monitor.storage.dashboard import MILLISECOND, realised_metrics
 from drift_monitor.storage.ledger.index import key
 from drift_monitor.storage.ledger.replica import read_baseline
 from drift_monitor.storage.ledger.state import State
@@ -33,6 +36,9 @@ from drift_monitor.storage.records import (
     Points,
 )
 from drift_monitor.tables import Table, open_table
+from drift_monitor.tables.fingerprint import hash_rows
+
+_NO_KEY = "a monitor with a key: the column of ids that rows and labels share"
 
 
 class Labels(Change[LabelResult]):
@@ -55,13 +61,20 @@ class Labels(Change[LabelResult]):
         self._content = self._file.fingerprint if self._file else table.fingerprint()
         self._batch_id, self._timestamp, self._arrived = batch_id, timestamp, arrived
         self._id = labels_id or batch_id or f"labels@{self._content[:16]}"
+        self._labels_id = labels_id
+        self._delivery: tuple[object, Delivery] | None = None
 
     def decide(self, transaction: Transaction) -> LabelResult:
         """Fill in the labels' commit, unless the ledger has them already."""
         state, facts, baseline = transaction.state, transaction.facts, transaction.baseline
+        if delivery := self._by_id(transaction):
+            return deliver(transaction, delivery, self._labels_id)
         if earlier := self._earlier(state):
             return label_result(earlier.of(LabelsRecord), transaction.monitor, duplicate=True)
         table = self._file.new_rows(state)[0] if self._file else self._table
+        shuffled = key("labels", hash_rows(table.batches(hint=baseline.schema.names)))
+        if (earlier := state.find(shuffled)) and not state.is_retracted(earlier):
+            return label_result(earlier.of(LabelsRecord), transaction.monitor, duplicate=True)
         batch = self._batch(state, table, baseline)
         replaced = _replaced_baseline(state, batch, baseline)
         if replaced is not None and replaced.takes_model:
@@ -79,16 +92,42 @@ class Labels(Change[LabelResult]):
         if record.current and teaches(judged, transaction.health):
             record = _taught(transaction, record, review)
         transaction.record = record
-        transaction.keys += [key("labels", self._content), key("labels_id", self._id)]
+        transaction.keys += [key("labels", self._content), key("labels_id", self._id), shuffled]
         transaction.keys += [key("labels_of", batch.seq)] if batch else []
         if self._file is not None:
             self._file.record(transaction)
         if record.current:
-            shown = facts.shown_labels and state.ledger.read(facts.shown_labels).of(LabelsRecord)
-            if not shown or judged.moment >= shown.judged.moment:
-                transaction.change(shown_labels=transaction.seq)
+            show_if_latest(transaction, transaction.seq, judged.moment)
             transaction.observe(judged.event())
         return label_result(record, transaction.monitor)
+
+    def _by_id(self, transaction: Transaction) -> Delivery | None:
+        """Return the labels with their ids, unless they or their batch have none."""
+        state, facts, baseline = transaction.state, transaction.facts, transaction.baseline
+        table, names = self._table, baseline.schema.names
+        lacking = [name for name in names if not table.has(name, hint=names)]
+        if facts.key is None or not table.has(facts.key, hint=[baseline.target, *names]):
+            if len(lacking) == len(names) and table.has(baseline.target):
+                remedy = f"the monitor's key, {facts.key!r}" if facts.key else _NO_KEY
+                raise InputError(f"{table.name} needs the baseline's features, or else {remedy}.")
+            return None
+        named = None if self._batch_id is None else find_batch(state, self._batch_id)
+        if named and not _is_indexed(state, named):
+            if lacking:
+                raise InputError(
+                    f"Batch {self._batch_id!r} has no row index, or no longer, so its labels "
+                    "need their features."
+                )
+            return None
+        wanted = baseline.geometry_id, facts.key, facts.salt, facts.segments
+        if self._delivery is None or self._delivery[0] != wanted:
+            self._delivery = wanted, Delivery(table, baseline, facts)
+        delivery = self._delivery[1]
+        if delivery.has_features and not named:
+            twin = batch_with_rows(state, baseline, table)
+            if twin and not _is_indexed(state, twin) and not state.labels_by_id(twin.seq):
+                return None
+        return delivery
 
     def _moment(self, transaction: Transaction, batch: Commit | None) -> Moment:
         if batch is not None:
@@ -115,7 +154,7 @@ class Labels(Change[LabelResult]):
     def _batch(self, state: State, table: Table, baseline: Baseline) -> Commit | None:
         """Return the batch that was named, or else the one that had exactly these rows."""
         if self._batch_id is None:
-            return state.find(likeness(baseline.check(table), baseline))
+            return batch_with_rows(state, baseline, table)
         return find_batch(state, self._batch_id)
 
     def _record(
@@ -129,8 +168,9 @@ class Labels(Change[LabelResult]):
         if earlier := batch and latest_delivery(state, batch):
             before = earlier.of(LabelsRecord)
             so_far, time = together(before.so_far, so_far), before.points.time + MILLISECOND
-        metrics = estimate_metrics(so_far.metrics, ("realised",))
-        metrics |= charted({"error/realised_ratio": so_far.realised_mse / so_far.training_mse}, 1)
+        metrics = realised_metrics(so_far)
+        if batch is None:  # Their step is only that of their arrival.
+            metrics = {name.replace("error/", "unplaced/"): v for name, v in metrics.items()}
         return LabelsRecord(
             name=self._id,
             judged=judged,
@@ -147,12 +187,14 @@ class Labels(Change[LabelResult]):
         )
 
 
+def _is_indexed(state: State, batch: Commit) -> bool:
+    keyed = batch.of(BatchRecord).keyed
+    return bool(keyed and keyed.file) and batch.seq >= state.facts.rows_from
+
+
 def _taught(transaction: Transaction, record: LabelsRecord, review: LabelReview) -> LabelsRecord:
     """Let the noise model and the sums for a refit learn from labels."""
-    previous, history = record.previous, RefitHistory()
-    if previous is not None:
-        stored = transaction.state.ledger.read(previous).of(LabelsRecord).refit_history
-        history = RefitHistory.from_bytes(stored) if stored else history
+    history = refit_history(transaction, record.previous)
     history = with_refit_sums(history, record.judged, review, transaction.health)
     transaction.payload = review.baseline.noise_to_bytes()
     transaction.change(labels=transaction.seq)
@@ -171,8 +213,8 @@ def latest_delivery(state: State, batch: Commit) -> Commit | None:
     commit, name = state.find(key("labels_of", batch.seq)), batch.of(BatchRecord).name
     if commit is None:  # Format 1 has no such key, and named a batch's first labels after it.
         named = state.find(key("labels_id", name))
-        if named and named.seq > batch.seq and named.of(LabelsRecord).judged.batch_id == name:
-            commit = named
+        if named and named.seq > batch.seq and isinstance(named.record, LabelsRecord):
+            commit = named if named.record.judged.batch_id == name else None
     while commit is not None and state.is_retracted(commit):
         earlier = commit.of(LabelsRecord).earlier
         commit = None if earlier is None else state.ledger.read(earlier)

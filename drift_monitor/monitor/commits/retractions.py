@@ -2,29 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from drift_monitor.analysis.signals import Symptom
 from drift_monitor.errors import InputError
 from drift_monitor.monitor.commits.batches import find_batch
 from drift_monitor.monitor.commits.labels import latest_delivery
+from drift_monitor.monitor.joining.withdrawal import without_batch, without_delivery
+from drift_monitor.monitor.lessons import taught_since
 from drift_monitor.monitor.transaction import Change, Transaction
 from drift_monitor.policy.events import BatchArrived
 from drift_monitor.policy.judging import REPEATED, pooled
+from drift_monitor.policy.series import Moment
 from drift_monitor.policy.step import Retracted
 from drift_monitor.storage.ledger.index import key
-from drift_monitor.storage.ledger.replay import Said
+from drift_monitor.storage.ledger.replay import Revision, Said
 from drift_monitor.storage.ledger.replica import read_baseline
 from drift_monitor.storage.ledger.state import State
 from drift_monitor.storage.ledger.totals import Totals
 from drift_monitor.storage.records import (
+    BatchLabels,
     BatchRecord,
     Commit,
+    JoinedRecord,
     LabelsRecord,
     Points,
     RetractionRecord,
 )
+
+_MARK = {"history/labels_retracted": 1.0}
 
 
 @dataclass
@@ -45,14 +51,17 @@ class RetractBatch(Change[None]):
         current = seq in state.totals
         # Adding up now means that a commit that could not be applied is never written.
         totals = state.totals.without(seq)
+        parts = without_batch(transaction, seq)
+        joined = [one for part in parts for one in part.counted]
         retraction = RetractionRecord(
             retracts=seq,
             batch_id=self.batch_id,
             labels_id=None,
             points=Points(record.points.step, record.judged.time, {"history/retracted": 1}),
-            counted=current or any(one.of(LabelsRecord).current for one in labels),
+            counted=current or bool(parts) or any(one.of(LabelsRecord).current for one in labels),
             labels=[delivery.seq for delivery in labels],
-            unlearnt=_forget_labels(transaction, labels),
+            unlearnt=_forget_labels(transaction, labels, parts, joined),
+            parts=parts,
             symptoms=_revised_symptoms(transaction, commit, totals, since.said) if current else {},
         )
         _commit(transaction, retraction, f"Batch {self.batch_id}")
@@ -69,29 +78,56 @@ class RetractLabels(Change[None]):
         commit = state.find(key("labels_id", name))
         if commit is None:
             raise InputError(f"There are no labels {name!r}. The monitor's history lists the ids.")
-        record = commit.of(LabelsRecord)
-        chain = list(_taught_since(transaction, commit.seq))
+        if isinstance(commit.record, JoinedRecord):
+            retraction = self._by_id(transaction, commit)
+        else:
+            retraction = self._with_features(transaction, commit)
+        _commit(transaction, retraction, f"The delivery of labels {name}")
+
+    def _by_id(self, transaction: Transaction, commit: Commit) -> RetractionRecord:
+        parts, commits = without_delivery(transaction, commit)
+        points = Points(transaction.facts.steps, transaction.now, {})
+        return RetractionRecord(
+            retracts=commit.seq,
+            batch_id=None,
+            labels_id=self.labels_id,
+            points=points,
+            counted=True,
+            labels=[],
+            unlearnt=_forget_labels(transaction, [commit], parts, commits),
+            symptoms={},
+            parts=[_marked(part) for part in parts],
+        )
+
+    def _with_features(self, transaction: Transaction, commit: Commit) -> RetractionRecord:
+        state, name, record = transaction.state, self.labels_id, commit.of(LabelsRecord)
+        chain = list(taught_since(transaction, commit.seq))
         later = chain[:-1] if chain and chain[-1].seq == commit.seq else []
         batch = record.judged.batch_id and state.find(key("batch_id", record.judged.batch_id))
         if batch and (last := latest_delivery(state, batch)) and last.of(LabelsRecord).earlier:
             later += [last] if batch.seq < commit.seq < last.seq else []
         if later:
-            newest = max(later, key=lambda one: one.seq).of(LabelsRecord)
+            newest = max(later, key=lambda one: one.seq).labels
+            if isinstance(newest, JoinedRecord):  # Labels that waited have their delivery's id.
+                newest = state.ledger.read(newest.deliveries[-1]).labels
             raise InputError(
                 f"Later labels have built on {name!r}. Retract them first, starting with "
                 f"{newest.name!r}, and add them again afterwards."
             )
-        retraction = RetractionRecord(
+        return RetractionRecord(
             retracts=commit.seq,
             batch_id=None,
             labels_id=name,
-            points=replace(record.points, values={"history/labels_retracted": 1}),
+            points=replace(record.points, values=_MARK),
             counted=record.current,
             labels=[],
-            unlearnt=_forget_labels(transaction, [commit]),
+            unlearnt=_forget_labels(transaction, [commit], [], []),
             symptoms={},
         )
-        _commit(transaction, retraction, f"The delivery of labels {name}")
+
+
+def _marked(part: BatchLabels) -> BatchLabels:
+    return replace(part, points=replace(part.points, values=part.points.values | _MARK))
 
 
 class ForgetRows(Change[None]):
@@ -103,43 +139,51 @@ class ForgetRows(Change[None]):
 
 def _commit(transaction: Transaction, retraction: RetractionRecord, what: str) -> None:
     transaction.record = retraction
-    if retraction.counted:
-        health = transaction.state.replay.without(retraction, transaction.seq).health
+    if revision := Revision.of(retraction, transaction.seq):
+        health = transaction.state.replay.revised(revision, transaction.seq).health
         transaction.observe(Retracted(what, health, ()))
 
 
-def _taught_since(transaction: Transaction, seq: int) -> Iterator[Commit]:
-    """Yield the labels from commit ``seq`` on that the noise model has learnt, newest first."""
-    link = transaction.facts.labels
-    while link is not None and link >= seq:
-        commit = transaction.state.ledger.read(link)
-        yield commit
-        link = commit.of(LabelsRecord).previous
+def _forget_labels(
+    transaction: Transaction, deliveries: list[Commit], parts: list[BatchLabels], others: list[int]
+) -> int | None:
+    """Free some deliveries' ids. Return the first of them, or of ``others``, that had taught.
 
-
-def _forget_labels(transaction: Transaction, deliveries: list[Commit]) -> int | None:
-    """Free some deliveries' ids, and return the first of them that had taught the noise model.
-
-    That goes back to what it was before them. What later labels taught goes with it, since their
-    rows are not kept, but they still count towards the status.
+    The noise model goes back to what it was before that. What later labels taught goes with it,
+    since their rows are not kept, but they still count towards the status.
     """
     gone = {commit.seq for commit in deliveries}
     for commit in deliveries:
-        record = commit.of(LabelsRecord)
+        record = commit.labels
         transaction.forgotten += [key("labels", record.content), key("labels_id", record.name)]
-    if transaction.facts.shown_labels in gone:
-        transaction.change(shown_labels=_latest_labels(transaction.state, gone))
+    emptied = {part.batch for part in parts if part.after is None}
+    if transaction.facts.shown_labels in gone | emptied:
+        latest = [
+            _latest_labels(transaction.state, gone),
+            _latest_by_id(transaction.state, emptied),
+        ]
+        shown = max(filter(None, latest), default=None)
+        transaction.change(shown_labels=shown and shown[1])
+    gone |= set(others)
     taught = [
-        c for c in _taught_since(transaction, min(gone, default=transaction.seq)) if c.seq in gone
+        c for c in taught_since(transaction, min(gone, default=transaction.seq)) if c.seq in gone
     ]
     if not taught:
         return None
-    transaction.change(labels=taught[-1].of(LabelsRecord).previous)
+    transaction.change(labels=taught[-1].labels.previous)
     return taught[-1].seq
 
 
-def _latest_labels(state: State, gone: set[int]) -> int | None:
-    """Return the commit of the latest batch's labels that still count."""
+def _latest_by_id(state: State, emptied: set[int]) -> tuple[Moment, int] | None:
+    """Return the moment and the commit of the latest batch that still has labels by id."""
+    for commit in state.totals.newest_first() if state.facts.delivered else ():
+        if commit.seq not in emptied and (part := state.labels_by_id(commit.seq)) and part.after:
+            return part.after.moment, commit.seq
+    return None
+
+
+def _latest_labels(state: State, gone: set[int]) -> tuple[Moment, int] | None:
+    """Return the moment and the commit of the latest batch's other labels that still count."""
     latest: Commit | None = None
     for seq in range(state.length - 1, state.facts.baseline or 0, -1):
         commit = state.ledger.read(seq)
@@ -151,7 +195,7 @@ def _latest_labels(state: State, gone: set[int]) -> int | None:
                 latest = commit
         elif latest and seq <= latest.of(LabelsRecord).judged.moment.order:
             break  # Earlier labels came before that batch did.
-    return latest.seq if latest else None
+    return (latest.of(LabelsRecord).judged.moment, latest.seq) if latest else None
 
 
 def _revised_symptoms(

@@ -130,10 +130,11 @@ def _tiles(status: MonitorStatus) -> list[Tile]:
             detail = f"Projected (90%: {low} to {high})"
         tiles.append(Tile(title, assessment.error_ratio, detail))
     if labels and labels.training_mse > 0:
-        foreseen = times(labels.projected_mse / labels.training_mse)
+        foreseen = times(labels.comparison.projected_mse / labels.training_mse)
         batch = f" of {printable(labels.batch_id, NAME_LENGTH)}" if labels.batch_id else ""
         detail = f"Realised on {count(labels.rows)}{batch}; projected at the time: {foreseen}"
-        tiles.append(Tile("Latest labels", labels.realised_mse / labels.training_mse, detail))
+        realised = labels.comparison.realised_mse / labels.training_mse
+        tiles.append(Tile("Latest labels", realised, detail))
     return tiles
 
 

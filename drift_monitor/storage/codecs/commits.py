@@ -8,38 +8,40 @@ import numpy as np
 
 from drift_monitor.analysis.codecs.assessments import (
     decode_assessment,
-    decode_finding,
     encode_assessment,
-    encode_finding,
 )
-from drift_monitor.analysis.refit.codec import decode_refit, encode_refit
-from drift_monitor.analysis.review import Comparison
 from drift_monitor.analysis.scan.segments import SegmentAssessment
-from drift_monitor.core.metrics.estimate import Estimate
 from drift_monitor.plumbing.archive import Format
-from drift_monitor.policy.judging import JudgedBatch, JudgedLabels
-from drift_monitor.policy.series import Moment
+from drift_monitor.policy.judging import JudgedBatch
 from drift_monitor.storage.codecs.facts import (
     decode_alert,
     decode_points,
     encode_alert,
     encode_points,
 )
+from drift_monitor.storage.codecs.labels import (
+    decode_joined,
+    decode_labels,
+    decode_part,
+    encode_joined,
+    encode_labels,
+    encode_part,
+)
 from drift_monitor.storage.codecs.migrations import commit_1_to_2
 from drift_monitor.storage.codecs.signals import (
     Json,
     decode_signals,
     decode_symptom,
-    decode_tally,
     encode_signals,
     encode_symptom,
-    encode_tally,
 )
 from drift_monitor.storage.records import (
+    AnyLabels,
     BaselineRecord,
     BatchRecord,
     Commit,
     EventRecord,
+    JoinedRecord,
     KeyedRows,
     LabelsRecord,
     MarkRecord,
@@ -71,7 +73,7 @@ def encode_commit(commit: Commit) -> bytes:
         **_encode_record(commit.record),
         **{name: value for name, value in optional.items() if value},
     }
-    refit = commit.record.refit_history if isinstance(commit.record, LabelsRecord) else b""
+    refit = commit.record.refit_history if isinstance(commit.record, AnyLabels) else b""
     files = {"payload": commit.payload, "refit": refit}
     return COMMIT.pack(
         values, {name: np.frombuffer(file, np.uint8) for name, file in files.items()}
@@ -110,7 +112,9 @@ def _encode_record(record: Record) -> Json:
         case BatchRecord():
             return _encode_batch(record)
         case LabelsRecord():
-            return _encode_labels(record)
+            return encode_labels(record)
+        case JoinedRecord():
+            return encode_joined(record)
         case RetractionRecord():
             return _encode_retraction(record)
         case EventRecord():
@@ -172,88 +176,6 @@ def _decode_batch(values: Json) -> BatchRecord:
     )
 
 
-def _encode_comparison(found: Comparison) -> Json:
-    metrics = {
-        name: {
-            "reference": estimate.reference,
-            "projected": estimate.projected,
-            "interval": estimate.interval,
-            "realised": estimate.realised,
-        }
-        for name, estimate in found.metrics.items()
-    }
-    return {
-        "metrics": metrics,
-        "status": found.status,
-        "rows": found.rows,
-        "reliable": found.reliable,
-        "findings": [encode_finding(finding) for finding in found.findings],
-        "tally": encode_tally(found.tally),
-        "segments": {name: encode_tally(tally) for name, tally in found.segment_tallies.items()},
-        "wild_rows": found.wild_rows,
-    }
-
-
-def _decode_comparison(values: Json) -> Comparison:
-    metrics = {
-        name: Estimate(e["reference"], e["projected"], e["interval"], e["realised"])
-        for name, e in values["metrics"].items()
-    }
-    return Comparison(
-        metrics=metrics,
-        status=values["status"],
-        rows=values["rows"],
-        reliable=values["reliable"],
-        findings=[decode_finding(finding) for finding in values["findings"]],
-        tally=decode_tally(values["tally"]),
-        segment_tallies={name: decode_tally(tally) for name, tally in values["segments"].items()},
-        wild_rows=values["wild_rows"],
-    )
-
-
-def _encode_labels(record: LabelsRecord) -> Json:
-    judged = record.judged
-    return {
-        "labels_id": record.name,
-        "batch_id": judged.batch_id,
-        "moment": judged.moment,
-        "review": _encode_comparison(judged.comparison),
-        "foreseen": judged.foreseen,
-        "content": record.content,
-        "origin": record.origin,
-        "previous": record.previous,
-        "message": record.message,
-        "current": record.current,
-        "earlier": record.earlier,
-        "so_far": _encode_comparison(record.so_far),
-        "refit": record.refit and encode_refit(record.refit),
-        **encode_points(record.points),
-    }
-
-
-def _decode_labels(values: Json) -> LabelsRecord:
-    judged = JudgedLabels(
-        batch_id=values["batch_id"],
-        moment=Moment(*values["moment"]),
-        comparison=_decode_comparison(values["review"]),
-        foreseen=values["foreseen"],
-    )
-    return LabelsRecord(
-        name=values["labels_id"],
-        judged=judged,
-        content=values["content"],
-        origin=values["origin"],
-        previous=values["previous"],
-        points=decode_points(values),
-        message=values.get("message"),
-        current=values["current"],
-        earlier=values["earlier"],
-        so_far=_decode_comparison(values["so_far"]),
-        refit=values["refit"] and decode_refit(values["refit"]),
-        refit_history=values["refit_history"],
-    )
-
-
 def _encode_retraction(record: RetractionRecord) -> Json:
     return {
         "retracts": record.retracts,
@@ -262,6 +184,7 @@ def _encode_retraction(record: RetractionRecord) -> Json:
         "counted": record.counted,
         "labels": record.labels,
         "unlearnt": record.unlearnt,
+        "parts": [encode_part(part) for part in record.parts],
         "symptoms": {seq: [*map(encode_symptom, found)] for seq, found in record.symptoms.items()},
         **encode_points(record.points),
     }
@@ -278,13 +201,15 @@ def _decode_retraction(values: Json) -> RetractionRecord:
         labels=values["labels"],
         unlearnt=values["unlearnt"],
         symptoms={int(seq): tuple(map(decode_symptom, found)) for seq, found in symptoms},
+        parts=[decode_part(part) for part in values.get("parts", ())],
     )
 
 
 DECODERS: dict[str, Callable[[Json], Record]] = {
     "baseline": _decode_baseline,
     "batch": _decode_batch,
-    "labels": _decode_labels,
+    "labels": decode_labels,
+    "joined": decode_joined,
     "retraction": _decode_retraction,
     "event": lambda values: EventRecord(values.get("status"), values.get("message")),
     "mark": lambda _: MarkRecord(),

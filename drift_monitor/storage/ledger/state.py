@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
+from drift_monitor.policy.judging import JudgedLabels
 from drift_monitor.policy.step import MonitorState
 from drift_monitor.storage.codecs.facts import with_changes
 from drift_monitor.storage.ledger.cache import Cache
@@ -13,9 +15,11 @@ from drift_monitor.storage.ledger.replay import Replay
 from drift_monitor.storage.ledger.totals import Totals
 from drift_monitor.storage.records import (
     BaselineRecord,
+    BatchLabels,
     BatchRecord,
     Commit,
     Facts,
+    JoinedRecord,
     LabelsRecord,
     RetractionRecord,
 )
@@ -76,9 +80,29 @@ class State:
         seq = self.index.find(hashed)
         return None if seq is None else self.ledger.read(seq)
 
+    def labels_by_id(self, batch: int) -> BatchLabels | None:
+        """Return how the labels by id of the batch in a commit stand, if it ever had any."""
+        if (commit := self.find(key("joined", batch))) is None:
+            return None
+        assert isinstance(commit.record, JoinedRecord | RetractionRecord)
+        return next(part for part in commit.record.parts if part.batch == batch)
+
+    def shown_labels(self) -> tuple[str, JudgedLabels] | None:
+        """Return all the labels of the latest labelled batch, and their last delivery's id."""
+        if (seq := self.facts.shown_labels) is None:
+            return None
+        if isinstance(record := self.ledger.read(seq).record, LabelsRecord):
+            return record.name, replace(record.judged, comparison=record.so_far)
+        part = self.labels_by_id(seq)
+        return (part.name, part.after) if part and part.after else None
+
     def is_retracted(self, commit: Commit) -> bool:
         """Tell whether a commit is a batch or labels that a later one has taken back."""
         record = commit.record
+        if isinstance(record, JoinedRecord):
+            if record.name is None:
+                return all(self.is_retracted(self.ledger.read(seq)) for seq in record.deliveries)
+            return self.index.find(key("labels_id", record.name)) != commit.seq
         if not isinstance(record, BatchRecord | LabelsRecord):
             return False
         return self.index.find(key(f"{record.kind}_id", record.name)) != commit.seq

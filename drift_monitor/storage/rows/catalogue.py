@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol
 
 from drift_monitor.plumbing.archive import Format
-from drift_monitor.storage.records import BatchRecord, Commit, RetractionRecord
+from drift_monitor.storage.records import BatchRecord, Commit, JoinedRecord, RetractionRecord
 
 ENTRIES = Format("row catalogue")
 #: The indexes of so many commits share a folder. Part of the stored format.
@@ -22,7 +22,10 @@ class Cache(Protocol):
 
 
 class Entry(NamedTuple):
-    """The index of commit ``seq``: the name of its file, and how many rows that has."""
+    """The index of commit ``seq``: the name of its file, and how many rows that has.
+
+    A file of labels has none, and is listed so that it expires.
+    """
 
     seq: int
     recorded: float
@@ -56,6 +59,8 @@ class Catalogue:
         match commit.record:
             case BatchRecord(keyed=keyed) if keyed and keyed.file:
                 self._open.append(Entry(commit.seq, commit.recorded, keyed.file, keyed.rows))
+            case JoinedRecord(file=file):
+                self._open.append(Entry(commit.seq, commit.recorded, file, 0))
             case RetractionRecord(retracts=seq, batch_id=str()) if self._open or self._closed:
                 self.retracted.add(seq)
         if start != self.start:
@@ -76,7 +81,7 @@ class Catalogue:
             yield Page(None, self._open)
 
     def counts(self, entry: Entry) -> bool:
-        return entry.seq >= self.start and entry.seq not in self.retracted
+        return entry.rows > 0 and entry.seq >= self.start and entry.seq not in self.retracted
 
     def start_after(self, time: float) -> int:
         """Return ``start`` as it is once the indexes recorded before ``time`` have expired."""

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import posixpath
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,7 @@ from drift_monitor.storage.rows.files import BatchRows
 from drift_monitor.storage.rows.hashing import Hashes
 from drift_monitor.storage.tracking.artifacts import Artifacts
 
+T = TypeVar("T")
 FOLDER = "rows"
 #: The commit of a row that no batch has.
 ABSENT = -1
@@ -62,6 +63,12 @@ class Found:
     segments: NDArray[np.object_]
 
 
+class Stored(Protocol):
+    """A batch's rows, or labels."""
+
+    def to_bytes(self) -> bytes: ...
+
+
 class RowIndex:
     """The rows of the batches that are neither retracted nor expired. No row is in two of them."""
 
@@ -75,19 +82,23 @@ class RowIndex:
         #: The index that was written last, which is worth keeping only if its commit wins.
         self._written: dict[str, Hashes] = {}
 
-    def write(self, seq: int, rows: BatchRows) -> str:
-        """Store the index for commit ``seq``, and return the name by which that must know it."""
+    def write(self, seq: int, rows: Stored) -> str:
+        """Store an index or labels for commit ``seq``. Return the name by which that knows it."""
         file = _name(seq, secrets.token_hex(8))
         self._ledger.cache.write(file, rows.to_bytes(), durable=True)
-        self._written = {file: rows.hashes}
+        self._written = {file: rows.hashes} if isinstance(rows, BatchRows) else {}
         return file
 
     def read(self, entry: Entry) -> BatchRows | None:
         """Return a batch's rows, or None if they have been deleted in due course."""
+        return self.load(entry, BatchRows.from_bytes)
+
+    def load(self, entry: Entry, decode: Callable[[bytes], T]) -> T | None:
+        """Return the content of any commit's file, as `read` does."""
         folder, problem = self._ledger.cache, "is missing."
         try:
             if (content := folder.read(entry.file)) is not None:
-                return BatchRows.from_bytes(content)
+                return decode(content)
         except InputError as error:
             problem = f"cannot be read. {error}"
         if entry.recorded < self.kept_since or self._expired_since(entry.seq):
@@ -109,12 +120,20 @@ class RowIndex:
             seqs[search.shared(self._hashes(entry))[0]] = entry.seq
         return seqs
 
-    def lookup(self, hashes: Hashes) -> Found:
-        """Find rows by their hashes, in any order. This holds one batch's index at a time."""
+    def first_since(self, seq: int) -> Entry | None:
+        """Return the first index that counts from commit ``seq`` on."""
+        entries = (entry for page in self.catalogue.pages() for entry in page.entries)
+        return next((e for e in entries if e.seq >= seq and self.catalogue.counts(e)), None)
+
+    def lookup(self, hashes: Hashes, since: int = 0) -> Found:
+        """Find rows by their hashes, in any order, in the batches from commit ``since`` on.
+
+        This holds one batch's index at a time.
+        """
         ordered, back = np.unique(hashes, return_inverse=True)
         size, search = len(ordered), _Search(ordered)
         found = Found(np.full(size, ABSENT), np.full(size, np.nan), np.full(size, None))
-        for entry in self._candidates(ordered):
+        for entry in self._candidates(ordered, since):
             if entry.file in self._kept and not len(search.shared(self._kept[entry.file])[0]):
                 continue
             if (rows := self.read(entry)) is not None:
@@ -126,12 +145,14 @@ class RowIndex:
                     found.segments[asked] = names[rows.segments[stored]]
         return Found(found.seqs[back], found.predictions[back], found.segments[back])
 
-    def _candidates(self, ordered: Hashes) -> Iterator[Entry]:
+    def _candidates(self, ordered: Hashes, since: int = 0) -> Iterator[Entry]:
         """Yield the indexes that may have any of these hashes."""
         catalogue = self.catalogue
         halves = (ordered >> _HALF) << _BYTE
         for page in catalogue.pages() if len(ordered) else ():
-            entries = page.entries
+            if page.entries[-1].seq < since:
+                continue
+            entries = [entry for entry in page.entries if entry.rows]
             small = [entry for entry in entries if entry.rows <= _SMALL_ROWS]
             if page.file and len(small) >= _FEWEST_GUIDED and small[0].seq >= catalogue.start:
                 guide = self._guide(page, small)
@@ -139,7 +160,7 @@ class RowIndex:
                 runs = set(zip(low[low < high].tolist(), high[low < high].tolist(), strict=True))
                 named = {mark & 255 for run in runs for mark in guide[slice(*run)].tolist()}
                 entries = [e for e in entries if e.rows > _SMALL_ROWS or e.seq % PAGE in named]
-            yield from filter(catalogue.counts, entries)
+            yield from (e for e in entries if e.seq >= since and catalogue.counts(e))
 
     def _guide(self, page: Page, small: list[Entry]) -> Hashes:
         """Return, sorted, the first half of each hash followed by its commit's place in the page.

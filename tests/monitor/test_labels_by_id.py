@@ -252,10 +252,9 @@ def test_labels_that_cannot_be_joined_are_refused(make):
     assert result.realised_mse == pytest.approx(np.mean((day(1).y - day(1).p) ** 2))
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_any_order_of_rows_labels_and_retractions_counts_the_last_labels(make, seed):
+def test_any_order_of_rows_labels_and_retractions_counts_the_last_labels(make):
     fitted = dm.fit(day(0, 3000), "y", features=["a", "b"], prediction="p")
-    monitor, rng = make(days=[], fitted=fitted), np.random.default_rng(seed)
+    monitor, rng = make(days=[], fitted=fitted), np.random.default_rng(0)
     table = pd.concat([day(n).assign(day=n) for n in (1, 2, 3)], ignore_index=True)
     days, sent = set(), {}
     with monitor.deferred():

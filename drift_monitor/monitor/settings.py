@@ -49,7 +49,7 @@ def row_settings(key: object, time: object, keep_rows: timedelta | None) -> dict
     settings: dict[str, Any] = {}
     for name, column in (("key", key), ("time", time)):
         if column is not None:
-            if not (column is False or (isinstance(column, str) and column.strip())):
+            if not (column is False or isinstance(column, str)):
                 raise InputError(f"{name} must be one column's name, or False, not {column!r}.")
             settings[name] = column or None
     if keep_rows is not None:

@@ -246,3 +246,25 @@ def test_the_command_sets_both(monitor, store_uri, tmp_path):
     assert invoke(["ingest", str(tmp_path / "a.csv"), *store, "--key", "id", "--time", "at"]) == 0
     assert invoke(["ingest", str(tmp_path / "b.csv"), *store]) == 0
     assert (monitor.status().rows, monitor.status().timestamp[:10]) == (150, "2026-03-01")
+    assert invoke(["ingest", str(tmp_path / "a.csv"), *store, "--key", "", "--batch-id", "a"]) == 0
+    assert monitor.status().rows == 250
+
+
+def test_keys_in_an_index_in_nullable_integers_and_in_a_folder(keyed, tmp_path):
+    frame = ALL.assign(id=pd.array([None, *range(2**62, 2**62 + 999)], "Int64"))
+    assert keyed.ingest(frame[:50]).without_key == 1
+    assert keyed.ingest(frame[1:80].set_index("id")).repeats == 49
+    (folder := tmp_path / "parts").mkdir()
+    frame[60:100].to_parquet(folder / "a.parquet")
+    frame[90:120].to_csv(folder / "b.csv", index=False)
+    assert keyed.ingest(folder).repeats == 30
+    assert_omega(keyed, [ALL[:120]])
+
+
+def test_the_time_may_be_a_feature(store_uri, tmp_path):
+    frame = ALL.assign(at=pd.date_range("2026-03-01", periods=1000, freq="h"))
+    monitor = dm.Monitor("m", store_uri, key="id", time="at")
+    monitor.set_baseline(dm.fit(frame, "y", features=["a", "at"]))
+    frame[:3].to_csv(tmp_path / "a.csv", index=False)
+    assert monitor.ingest(tmp_path / "a.csv").timestamp == "2026-03-01T01:00:00+00:00"
+    assert monitor.ingest(frame[:0]).batch.rows == 0

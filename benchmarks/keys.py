@@ -148,7 +148,7 @@ def main():
     header = ["Batches × rows", "Bytes a row", "First ingests, CPU", "Last ingests, CPU"]
     header += ["100 new ids, cold", "100,000 known ids, cold", "Peak memory"]
     rows = (row for size in chosen for row in in_scratch(history, *size))
-    return print_table("A long history", header, rows)
+    return print_table("A long history", header, rows) if chosen else None
 
 
 if __name__ == "__main__":

@@ -81,13 +81,17 @@ class Reading:
     def _scan(self, table: Table) -> None:
         baseline, facts, reference = self._baseline, self._facts, self._baseline.reference
         self._notes = notes = RowNotes(reference, table) if facts.key else None
+        self.sums: Summary | Segments
+        if notes is None and facts.segments is None:
+            self.sums = baseline.summarize(table)
+            return
         with one_blas_thread():
             scan = (
                 scan_table(reference, table, notes)
                 if facts.segments is None
                 else scan_segments(reference, table, facts.segments, facts.max_segments, notes)
             )
-            self.sums: Summary | Segments = scan.summary(baseline.noise, baseline.geometry_id)
+            self.sums = scan.summary(baseline.noise, baseline.geometry_id)
 
     def leave_out_known(self, draft: Draft) -> int | None:
         """Take the repeats out of `sums`. If no row is left, return the last batch with any."""

@@ -17,8 +17,10 @@ NAMES = [
     "status.cuts",
     "labelling",
     "refit",
+    "joining",
     "backtest",
     "history",
+    "keys",
     "faults",
 ]
 

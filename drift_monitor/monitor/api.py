@@ -15,7 +15,7 @@ from drift_monitor.monitor import publishing, queries
 from drift_monitor.monitor.commits.baselines import SetBaseline, SwitchToAlias
 from drift_monitor.monitor.commits.batches import Batch
 from drift_monitor.monitor.commits.labels import Labels
-from drift_monitor.monitor.commits.retractions import RetractBatch, RetractLabels
+from drift_monitor.monitor.commits.retractions import ForgetRows, RetractBatch, RetractLabels
 from drift_monitor.monitor.delivery.outbox import Outbox
 from drift_monitor.monitor.delivery.targets import check_urls
 from drift_monitor.monitor.models import Models
@@ -23,6 +23,7 @@ from drift_monitor.monitor.names import find_batch
 from drift_monitor.monitor.settings import (
     Timestamp,
     check_duration,
+    row_settings,
     to_id,
     to_seconds,
 )
@@ -50,6 +51,8 @@ class Monitor:
     ``window`` (batches), ``thresholds``, ``segments`` (a column, or False) and ``max_segments``
     are remembered at the next write; left out, they are what the store remembers. ``alerts`` are
     Apprise URLs, which are never stored, and their links start with ``dashboard_url``.
+    ``key`` and ``time`` (columns, or False) and ``keep_rows`` are remembered too: a row counts once
+    by its key for as long as ``keep_rows``, and a batch is dated by its rows' time.
     ``follow`` is as in `follow`; ``model`` and ``load_model`` as in `resolve_baseline`.
 
     Any number of threads and processes may use one monitor at once.
@@ -64,6 +67,9 @@ class Monitor:
         thresholds: Thresholds | Mapping[str, float] | None = None,
         segments: str | Literal[False] | None = None,
         max_segments: int | None = None,
+        key: str | Literal[False] | None = None,
+        time: str | Literal[False] | None = None,
+        keep_rows: timedelta | None = None,
         alerts: str | Iterable[str] | None = None,
         remind_after: timedelta | None = None,
         dashboard_url: str | None = None,
@@ -72,6 +78,7 @@ class Monitor:
         load_model: bool = False,
     ) -> None:
         settings = check_settings(window, thresholds, segments, max_segments)
+        settings |= row_settings(key, time, keep_rows)
         base_url = dashboard_url and scrub(dashboard_url, dashboard_url)
         outboxes = [Outbox(target, base_url) for target in check_urls(alerts or ())]
         self.name = name
@@ -147,8 +154,9 @@ class Monitor:
     ) -> LabelResult:
         """Compare labelled rows with the projection, once, and learn from them.
 
-        Their error is charted beside batch ``batch_id``, or else the batch that had exactly these
-        rows, or else the latest. ``labels_id`` tells several deliveries for one batch apart.
+        With the monitor's key they need no features, and each counts in its own row's batch.
+        Without it, their error is charted beside batch ``batch_id``, or else the one batch that had
+        exactly these rows. ``labels_id`` tells several deliveries for one batch apart.
         """
         labels = Labels(table, to_id(batch_id), to_id(labels_id), to_seconds(timestamp))
         return self._writer.commit(labels)
@@ -162,6 +170,11 @@ class Monitor:
         """Unlearn the latest labels. To go further back, retract them newest first."""
         self._writer.commit(RetractLabels(str(labels_id)))
         return self.status()
+
+    def forget_rows(self) -> None:
+        """Delete the row index now. The batches stay, but their rows are no longer known by id."""
+        self._writer.commit(ForgetRows())
+        self._replica.read(lambda state: state.rows.sweep(), fresh=False)  # A failure is raised.
 
     def status(self) -> MonitorStatus:
         """Return how the model is doing now, and what that rests on."""

@@ -22,7 +22,7 @@ from drift_monitor.policy.events import InputSkipped, SilenceChecked, SourceChec
 from drift_monitor.report.results import IngestResult, LabelResult, Verdict
 from drift_monitor.storage.ledger.index import ABSENT, key
 from drift_monitor.storage.ledger.positions import Position, read_position
-from drift_monitor.storage.records import BatchRecord
+from drift_monitor.storage.records import BatchRecord, Facts
 
 
 class Intake:
@@ -120,6 +120,11 @@ class Intake:
         """The column by which batches are segmented, if any, and the cap on segments."""
         facts = self._replica.read(self._writer.facts)
         return facts.segments, facts.max_segments
+
+    @property
+    def facts(self) -> Facts:
+        """The settings by which rows are read, such as the key, as of the last read or write."""
+        return self._replica.read(self._writer.facts, fresh=False)
 
     def report_problem(self, name: str, message: str, *, labels: bool = False) -> bool:
         """Warn of a problem and mark ``name`` as seen. Return False if it was seen before."""

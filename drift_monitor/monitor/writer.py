@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import logging
+import secrets
 import time
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
+from drift_monitor.errors import StoreError
 from drift_monitor.monitor import publishing
 from drift_monitor.monitor.commits.baselines import FOLLOWED, CannotFollow, FollowAlias
 from drift_monitor.monitor.commits.events import Observe
 from drift_monitor.monitor.delivery.outbox import PROMPT_SECONDS, Outbox
+from drift_monitor.monitor.joining.commits import JoinWaiting
 from drift_monitor.monitor.models import Models
 from drift_monitor.monitor.queries import monitor_status
 from drift_monitor.monitor.transaction import Change, Progress, Transaction
@@ -23,6 +27,7 @@ from drift_monitor.storage.ledger.state import State
 from drift_monitor.storage.records import Facts
 
 T = TypeVar("T")
+log = logging.getLogger("drift_monitor")
 NO_PROGRESS = Progress()
 
 
@@ -47,10 +52,13 @@ class Writer:
         self.schedule = publishing.Schedule()
         self._settings, self._remind_after = settings, remind_after
         self._settings_stored = False
+        self._salt = secrets.token_hex(16)
 
     def facts(self, state: State) -> Facts:
         """Return the stored facts, with this writer's own settings in place of the stored ones."""
         facts = replace(state.facts, **self._settings)
+        if facts.key and facts.salt is None:
+            facts = replace(facts, salt=self._salt)
         reach = max(min(facts.window, 2 * PAGE), lookback(facts.thresholds), publishing.STRIDE)
         state.ledger.capacity = reach + 10
         return facts
@@ -66,6 +74,8 @@ class Writer:
                     self._follow()
                 result = self._retry(change, progress, fresh=not change.reads_rows)
                 self._settings_stored = True
+                if self.replica.read(JoinWaiting.is_due, fresh=False):
+                    self._retry(JoinWaiting(), NO_PROGRESS, fresh=False)
         except CannotFollow:
             if self.replica.has_baseline:
                 self.finish()
@@ -100,7 +110,9 @@ class Writer:
         preliminary = isinstance(change, FollowAlias)
         if transaction.is_blank and (self._settings_stored or preliminary):
             # Idle workers must not fight over the settings.
-            transaction.facts = replace(state.facts, standing=transaction.facts.standing)
+            own = transaction.facts
+            transaction.facts = replace(state.facts, standing=own.standing, rows_from=own.rows_from)
+        transaction.expire_rows()
         transaction.apply_thresholds()
         remind = None if preliminary else self._remind_after
         transaction.observe(RemindersDue(remind) if remind else CaughtUp())
@@ -114,6 +126,7 @@ class Writer:
         """Start a transaction that records this writer's settings and targets."""
         transaction = Transaction(state, self.replica, self.models, backlog=self.schedule.backlog)
         facts = self.facts(state)
+        state.rows.kept_since = transaction.now - facts.keep_rows
         # A new target is owed what is still open, whoever raised it, and all that follows.
         standing = facts.standing
         first = min((a.number for a in standing.open_alerts.values()), default=standing.alerts)
@@ -133,3 +146,7 @@ class Writer:
             outbox.dispatch(state)
         if self.schedule.is_due(state):
             publishing.publish(state, self.status(state), self.replica.baseline(state))
+        try:
+            state.rows.sweep()
+        except StoreError as error:  # The commit stands, and the next write tries again.
+            log.warning("%s: expired row indexes are not yet deleted. %s", self.replica.name, error)

@@ -7,14 +7,14 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from typing import Any, NamedTuple, cast
 
-from drift_monitor.analysis.assessment import Assessment, Finding, Status, side_by_side
+from drift_monitor.analysis.assessment import Assessment, Finding, Status, side_by_side, worst_first
 from drift_monitor.analysis.review import Comparison
 from drift_monitor.analysis.scan.segments import SegmentAssessment, SegmentedAssessment
 from drift_monitor.core.metrics.estimate import Estimate
 from drift_monitor.core.metrics.mse import MSE
 from drift_monitor.display.card import Card
 from drift_monitor.display.displayed import Displayed
-from drift_monitor.display.wording import printable
+from drift_monitor.display.wording import count, printable
 from drift_monitor.policy.alerts import MAX_LINE
 from drift_monitor.policy.step import MonitorState
 from drift_monitor.report.by_itself import own_section, own_sentence
@@ -123,7 +123,8 @@ class IngestResult(MonitorResult):
     """A batch as it was judged, with the window and the total as they are now.
 
     ``status`` is the worst of the batch and its segments, and ``step`` its place on the charts.
-    ``monitor`` is how the monitor stands now, on all its evidence.
+    ``monitor`` is how the monitor stands now, on all its evidence. With a key, ``repeats`` rows
+    were left out as already counted, and those ``without_key`` were counted.
     """
 
     batch_id: str
@@ -136,11 +137,24 @@ class IngestResult(MonitorResult):
     total: Assessment | None
     segments: list[SegmentAssessment]
     monitor: Verdict
+    repeats: int = 0
+    without_key: int = 0
+
+    @property
+    def notes(self) -> list[str]:
+        """What a monitor with a key has to say about the rows' ids."""
+        repeats = f"Left out {count(self.repeats, 'row')} whose key had been counted already."
+        keyless = (
+            f"Counted {count(self.without_key, 'row')} without a key. "
+            "Such a row counts again if it comes again."
+        )
+        return [repeats] * bool(self.repeats) + [keyless] * bool(self.without_key)
 
     def card(self) -> Card:
         """Return the monitor's status, above the batch's figures, the window and the total."""
         named = scopes(self.batch, self.window, self.total, "Window")
         card = replace(batch_card(named, self.segments), title=self.batch_id)
+        card = replace(card, sentences=[*card.sentences, *self.notes])
         highest = highest_ratio([*named, *self.segments])
         return self.monitor.above(card, "This batch by itself", highest, duplicate=self.duplicate)
 
@@ -163,7 +177,11 @@ class RecordedBatch(IngestResult):
 
 @dataclass(frozen=True, repr=False)
 class LabelResult(MonitorResult):
-    """Late labels against the projection. ``batch_id`` is None if they match no batch."""
+    """Late labels against the projection. ``batch_id`` is None unless they are of one known batch.
+
+    Labels by id may be of several ``batches``. ``rows`` of them matched, of which ``repeated`` had
+    been counted as they are and ``corrected`` with another value. If none did, there is no error.
+    """
 
     labels_id: str
     batch_id: str | None
@@ -171,11 +189,15 @@ class LabelResult(MonitorResult):
     status: str
     rows: int
     training_mse: float
-    realised_mse: float
-    projected_mse: float
-    interval: list[float]
+    realised_mse: float | None
+    projected_mse: float | None
+    interval: list[float] | None
     findings: list[Finding]
     monitor: Verdict
+    batches: list[str] = field(default_factory=list)
+    unmatched: int = 0
+    repeated: int = 0
+    corrected: int = 0
 
     @classmethod
     def of(
@@ -198,6 +220,7 @@ class LabelResult(MonitorResult):
             interval=found.interval,
             findings=found.findings,
             monitor=monitor,
+            batches=[batch_id] if batch_id else [],
         )
 
     @property
@@ -209,12 +232,25 @@ class LabelResult(MonitorResult):
 
     def card(self) -> Card:
         """Return the monitor's status, above the comparison and the names of labels and batch."""
-        card = self.comparison.card()
+        counts = {
+            "Batches": len(self.batches) * (self.batch_id is None),
+            "Unmatched": self.unmatched,
+            "Counted before": self.repeated,
+            "Corrected": self.corrected,
+        }
+        facts = [(name, f"{number:,}") for name, number in counts.items() if number]
+        facts.append(("Id", printable(self.labels_id)))
+        if not self.rows:
+            told = [printable(finding.message) for finding in worst_first(self.findings)]
+            sentences = [*told, *[_DUPLICATE] * self.duplicate, self.monitor.sentence]
+            return Card("No label matched", self.status, sentences, facts=facts)
+        found = self.comparison
+        card = found.card()
         card = replace(
             card,
             title=f"Labels for {self.batch_id}" if self.batch_id else card.title,
-            facts=[*card.facts, ("Id", printable(self.labels_id))],
+            facts=[*card.facts, *facts],
         )
-        highest = max(self.realised_mse, self.projected_mse) / self.training_mse
+        highest = max(found.realised_mse, found.projected_mse) / self.training_mse
         subject = "These labels by themselves"
         return self.monitor.above(card, subject, highest, duplicate=self.duplicate)

@@ -84,7 +84,8 @@ def ingest(
     timestamp: Annotated[
         str | None,
         Option(
-            metavar="ISO", help="When the rows were served. Default: a partition's date, or now."
+            metavar="ISO",
+            help="When the rows were served. Default: --time, a partition's date, or now.",
         ),
     ] = None,
     window: Annotated[
@@ -94,6 +95,12 @@ def ingest(
         str | None, Option(metavar="COL", help="From now on, judge this column's values apart.")
     ] = None,
     max_segments: MaxSegments = None,
+    key: Annotated[
+        str | None, Option(metavar="COL", help="From now on, count each id in this column once.")
+    ] = None,
+    time: Annotated[
+        str | None, Option(metavar="COL", help="From now on, date a batch by this column.")
+    ] = None,
     fail_on: FailOn = "never",
     as_json: JsonFlag = False,
     monitor_options: MonitorOptions,
@@ -104,7 +111,7 @@ def ingest(
     _one_only("--batch-id", batch_id, batches)
     when = _time(timestamp)
     monitor = monitor_options.open(
-        threshold_options, window=window, segments=by, max_segments=max_segments
+        threshold_options, window=window, segments=by, max_segments=max_segments, key=key, time=time
     )
     output = Output(as_json, fail_on)
 
@@ -119,7 +126,8 @@ def ingest(
 def labels(
     *,
     files: Annotated[
-        list[str], Argument(metavar="FILE", help="Production rows with their target column.")
+        list[str],
+        Argument(metavar="FILE", help="The target, with the monitor's key or the features."),
     ],
     batch_id: Annotated[
         str | None, Option(metavar="ID", help="The batch that they label. Default: found by rows.")
@@ -149,6 +157,8 @@ def labels(
         with opened(source, table_options, "Reading") as table:
             batch = batch_id and _meant(monitor, batch_id)
             result = monitor.add_labels(table, batch, labels_id=labels_id, timestamp=when)
+        if not result.rows:
+            output.judge(result.status)
         output.result(result, brief=len(files) > 1)
 
     _record_all(monitor, files, record, output)
@@ -170,6 +180,12 @@ def retract(
         state = (monitor.retract_labels if of_labels else monitor.retract)(identifier)
     output.note(f"Retracted {identifier}\n")
     output.result(state)
+
+
+def forget_rows(name: MonitorName, tracking_uri: TrackingUri = None) -> None:
+    """Delete what a monitor with a key keeps of each row."""
+    dm.Monitor(name, tracking_uri).forget_rows()
+    say(f"Deleted the row index of {name}. Its batches stay.")
 
 
 def status(

@@ -39,6 +39,7 @@ class TappedTable(Table):
         width, start = len(request.names), 0
         numbers = set(request.numbers) - set(self._taps)
         wider = replace(request, names=[*request.names, *self._taps], numbers=numbers)
+        noted, self._table.unreadable = self._table.unreadable, []
         for chunk in self._table.read(wider):
             for (name, tap), values in zip(self._taps.items(), chunk.columns[width:], strict=True):
                 try:
@@ -56,8 +57,10 @@ class TappedTable(Table):
             start += chunk.rows
             if rows:
                 yield Chunk(rows, columns, chunk.notation)
-        if self._keep is not None and start != len(self._keep):
-            raise changed(self.name)
+        if self._keep is not None:
+            self._table.unreadable = noted
+            if start != len(self._keep):
+                raise changed(self.name)
 
     def note_unreadable(self, column: str, rows: Indices) -> None:
         if self._keep is None:  # A pass over all the rows comes first, and has told of these.

@@ -15,6 +15,7 @@ import sqlite3
 import sys
 import tempfile
 import zipfile
+from datetime import timedelta
 from pathlib import Path
 from unittest import mock
 
@@ -108,6 +109,25 @@ def live(uri, first, second, parts):
     return monitor
 
 
+def with_ids(parts, name):
+    return parts[name].assign(id=[f"{name}-{row}" for row in range(len(parts[name]))])
+
+
+def live_keyed(uri, baseline, parts):
+    """Give a monitor a row index that outlives these tests, and labels by id of every kind."""
+    monitor = dm.Monitor(NAME, uri, key="id", segments="city", keep_rows=timedelta(days=36_500))
+    monitor.set_baseline(baseline)
+    one, old, wrong = (with_ids(parts, name) for name in ("one", "old", "wrong"))
+    monitor.ingest(old, "old", timestamp="2026-01-01")
+    monitor.add_labels(pd.concat([old[:60], one[:50]])[["id", "y"]], labels_id="early")
+    monitor.ingest(pd.concat([old[:10], one]), "one", timestamp="2026-01-02")
+    monitor.add_labels(one[40:][["id", "y"]].assign(y=one.y + 0.1), labels_id="corrected")
+    monitor.ingest(wrong, "wrong", timestamp="2026-01-03")
+    monitor.add_labels(wrong[["id", "y"]], labels_id="of the wrong batch")
+    monitor.retract("wrong")
+    return monitor
+
+
 def read_parts(folder):
     """Return the rows that a release's monitor was given, and some for it to be given later."""
     table = pd.read_parquet(folder / "rows.parquet")
@@ -160,6 +180,10 @@ def main(release):
         store = Path(scratch).resolve()
         expected["monitor"] = figures(live(fresh_store(store), first, second, parts))
         pack_store(store, folder / "store.zip")
+    with tempfile.TemporaryDirectory() as scratch:
+        store = Path(scratch).resolve()
+        expected["keyed"] = figures(live_keyed(fresh_store(store), second, parts))
+        pack_store(store, folder / "keyed.zip")
     (folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
 
 

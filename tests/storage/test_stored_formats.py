@@ -140,3 +140,18 @@ def test_every_alert_that_0_1_left_open_is_closed_under_its_key(tmp_path, monkey
 
 def test_the_files_name_no_folder(release):
     assert not any(re.search(rb"file:/|sqlite:|/tmp/", part) for part in stored_content(release))
+
+
+@pytest.mark.parametrize(
+    "store", sorted(formats.FOLDER.glob("*/keyed.zip")), ids=lambda p: p.parent.name
+)
+def test_a_keyed_monitor_still_knows_its_rows_and_their_labels(store, tmp_path):
+    monitor = dm.Monitor(formats.NAME, formats.unpack_store(store, tmp_path / "store"))
+    expected = json.loads((store.parent / "expected.json").read_text())["keyed"]
+    assert_says(formats.figures(monitor), expected)
+    parts = formats.read_parts(store.parent)
+    old, wrong = (formats.with_ids(parts, name) for name in ("old", "wrong"))
+    assert monitor.ingest(old[::2]).repeats == 50
+    assert monitor.add_labels(old[:60][["id", "y"]][::-1]).duplicate
+    assert monitor.add_labels(old[60:][["id", "y"]]).rows == 40
+    assert monitor.ingest(wrong).repeats == 0

@@ -28,8 +28,11 @@ class ReadOptions:
     constants: Mapping[str, str | None] = field(default_factory=dict)
     progress: Callable[[int], None] | None = None
     byte_range: tuple[int, int] | None = None
-    lenient: bool = False
-    """Whether a cell that cannot be read is a null, and a broken line a row of nulls."""
+    lenient: bool | None = None
+    """Whether a cell that cannot be read is a null, and a broken line a row of nulls.
+
+    None refuses them as False does, but leaves a monitor free to choose.
+    """
 
     def __post_init__(self) -> None:
         try:

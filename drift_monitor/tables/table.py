@@ -79,10 +79,10 @@ class Table(ABC):
         #: What the latest pass of `map_blocks` over a lenient table could not read.
         self.unreadable: list[Unreadable] = []
 
-    def lenient(self) -> Self:
-        """Return this table as a monitor reads it: a cell that cannot be read costs its row."""
+    def lenient(self, lenient: bool = True) -> Self:
+        """Return this table, settling whether a cell that cannot be read costs only its row."""
         table = copy.copy(self)
-        table.options, table.unreadable = replace(self.options, lenient=True), []
+        table.options, table.unreadable = replace(self.options, lenient=lenient), []
         return table
 
     def note_unreadable(self, column: str, rows: Indices) -> None:

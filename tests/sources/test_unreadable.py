@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 import drift_monitor as dm
 from drift_monitor.daemon.health import _state
+from drift_monitor.tables import open_table
 from tests.monitors import stored_content
 from tests.samples import finding, houses, severities
 from tests.sites import age, csv, rows
@@ -54,7 +55,6 @@ FAULTS = {
     "bytes.csv": (with_line(csv(GOOD), 8, b"1,\xff,1,True,1"), "1 line"),
     "nested.jsonl": (jsonl(spoilt(GOOD, "area", 7, "x")).replace(b'"x"', b"[1]"), "1 cell of"),
     "broken.jsonl": (with_line(jsonl(GOOD), 7, b'{"area": 1'), "1 line"),
-    "text.parquet": (spoilt(GOOD, "area", 7).astype({"area": str}).to_parquet(), "1 cell of"),
 }
 
 
@@ -64,7 +64,8 @@ def test_a_fault_costs_a_monitor_its_row_and_check_refuses(site, name):
     path = site.write(name, content)
     with pytest.raises(dm.InputError, match=r"(row|line) 8"):
         site.baseline.check(path)
-    message = finding(site.monitor.ingest(path).batch, "unreadable_cells").message
+    assert site.clean_tick() == [300]
+    message = finding(site.monitor.status().batch, "unreadable_cells").message
     assert message.startswith(what)
     assert f"{name}, row 8" in message
     assert_used(site, 300, GOOD.drop(7))
@@ -81,12 +82,47 @@ def test_a_growing_file_goes_on_after_a_bad_line(site):
     assert site.monitor.status().status == "ok"
 
 
-def test_a_bad_time_or_line_joins_its_neighbours_period(site):
+def test_a_file_that_is_split_is_refused_until_it_is_corrected(site):
     site.configure({"files": "incoming", "split": {"column": "at", "every": "day"}})
     frame = spoilt(GOOD.assign(at=["2026-03-01"] * 100 + ["2026-03-02"] * 200), "at", 0)
     site.write("a.csv", with_line(csv(frame), 151, b"oops"))
+    assert site.tick() == []
+    site.write("a.csv", spoilt(frame, "at", 0, "2026-03-01"))
     assert site.clean_tick() == [100, 200]
-    assert_used(site, 300, GOOD.drop([0, 150]))
+    assert_used(site, 300, GOOD)
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+@pytest.mark.parametrize("bad", [[0], [150], [299], [7, 150]])
+def test_a_corrected_file_counts_once(site, bad, deleted):
+    site.configure({"files": "incoming", "settle": "1s"})
+    for stop in (100, 200, 300):
+        site.write("log.csv", spoilt(GOOD, "area", bad)[:stop])
+        assert site.clean_tick() == [100]
+    mended = GOOD.drop(bad) if deleted else GOOD
+    age(path := site.write("log.csv", mended))
+    with pytest.raises(dm.InputError, match="retract"):
+        site.monitor.ingest(path)
+    assert site.clean_tick() == [len(mended) - bad[0] // 100 * 100]
+    assert_used(site, len(mended), mended)
+
+
+@pytest.mark.parametrize("other", [rows(300, 2), pd.concat([GOOD[20:], rows(20, 2)])])
+def test_other_rows_in_place_of_a_flawed_file_retract_nothing(site, other):
+    for frame in (spoilt(GOOD, "area", 7), other):
+        age(site.write("today.csv", frame))
+        assert site.clean_tick() == [300]
+    assert_used(site, 600, pd.concat([GOOD.drop(7), other]))
+
+
+@pytest.mark.parametrize(
+    ("name", "encode"), [("a.csv", csv), ("a.parquet", pd.DataFrame.to_parquet)]
+)
+def test_a_file_given_by_hand_is_refused_until_it_is_corrected(site, name, encode):
+    with pytest.raises(dm.InputError, match="area"):
+        site.monitor.ingest(site.write(name, encode(spoilt(GOOD, "area", 7).astype({"area": str}))))
+    site.monitor.ingest(site.write(name, encode(GOOD)))
+    assert_used(site, 300, GOOD)
 
 
 def test_labels_lose_only_their_unreadable_rows(site):
@@ -108,14 +144,16 @@ def test_labels_lose_only_their_unreadable_rows(site):
     ids=["decimal", "ambiguous", "encoding", "quotes", "cut", "indented"],
 )
 def test_what_casts_doubt_on_other_rows_is_refused(site, content, cause):
+    path = site.write("a.jsonl" if content[:1] in b"{[" else "a.csv", content)
     with pytest.raises(dm.InputError, match=cause):
-        site.monitor.ingest(site.write("a.jsonl" if content[:1] in b"{[" else "a.csv", content))
+        site.monitor.ingest(open_table(path).lenient())
 
 
 @pytest.mark.parametrize(
     ("spoil", "state"),
     [
-        (lambda frame: frame.assign(area="$" + frame.area.astype(str)), "blind"),
+        (lambda frame: frame.assign(area="$" + frame.area.astype(str)), "failing"),
+        (lambda frame: frame.assign(area=None), "blind"),
         (lambda frame: frame.rename(columns={"area": "size"}), "failing"),
     ],
 )
@@ -146,7 +184,7 @@ def test_other_files_do_not_hide_one_that_stays_bad(site):
 def test_no_file_gives_away_a_cell(site, webhook):
     secret, labels = SECRET.encode(), {"files": "incoming/labels/*.csv"}
     files = {
-        "cells.csv": csv(spoilt(GOOD, "area", slice(0, 99))),
+        "cells.csv": csv(spoilt(GOOD, "area", slice(0, 12))),
         "flags.jsonl": jsonl(spoilt(GOOD, "garden", slice(0, 99))),
         "struct.parquet": GOOD.assign(age=[{SECRET: SECRET}] * 300).to_parquet(),
         "cut.csv": csv(GOOD) + secret,

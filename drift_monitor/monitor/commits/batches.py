@@ -9,7 +9,7 @@ from drift_monitor.analysis.baseline import Baseline
 from drift_monitor.analysis.scan.segments import Segments
 from drift_monitor.analysis.scan.summary import Summary
 from drift_monitor.errors import InputError
-from drift_monitor.monitor.files.by_hand import GivenFile, GivenFolder, whole_files
+from drift_monitor.monitor.files.by_hand import GivenFile, GivenFolder, as_monitored, whole_files
 from drift_monitor.monitor.files.delta import GivenDelta
 from drift_monitor.monitor.files.standing import note_repeat
 from drift_monitor.monitor.names import full_id, new_name, with_id
@@ -68,7 +68,7 @@ class Batch(Change[IngestResult]):
             self._sums = data
             self._content = fingerprint or _total(data).fingerprint()
         else:
-            self._table = table = open_table(data).lenient()
+            self._table = table = as_monitored(open_table(data))
             if origin is None and not positioned:
                 self._file = whole_files(table, fingerprint, labels=False)
             fingerprint = self._file.fingerprint if self._file else fingerprint

@@ -9,7 +9,7 @@ from drift_monitor.analysis.baseline import Baseline, LabelReview
 from drift_monitor.analysis.refit.history import RefitHistory
 from drift_monitor.errors import InputError
 from drift_monitor.monitor.commits.batches import likeness
-from drift_monitor.monitor.files.by_hand import whole_files
+from drift_monitor.monitor.files.by_hand import as_monitored, whole_files
 from drift_monitor.monitor.files.standing import note_repeat
 from drift_monitor.monitor.names import find_batch
 from drift_monitor.monitor.queries import label_result
@@ -52,7 +52,7 @@ class Labels(Change[LabelResult]):
         positioned: bool = False,
         arrived: float | None = None,
     ) -> None:
-        self._table = table = open_table(data).lenient()
+        self._table = table = as_monitored(open_table(data))
         self._file = None if positioned else whole_files(table, labels=True)
         self._content = self._file.fingerprint if self._file else table.fingerprint()
         self._batch_id, self._timestamp, self._arrived = batch_id, timestamp, arrived

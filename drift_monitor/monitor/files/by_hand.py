@@ -29,6 +29,12 @@ from drift_monitor.tables.formats.folders import FolderTable
 from drift_monitor.tables.formats.text.table import TextTable
 
 
+def as_monitored(table: Table) -> Table:
+    """Let a bad cell cost only its row, except in a file: corrected, that would count again."""
+    is_file = table.location is not None and not isinstance(table, DeltaRows)
+    return table if is_file or table.options.lenient is not None else table.lenient()
+
+
 def whole_files(
     table: Table, fingerprint: str | None = None, *, labels: bool
 ) -> GivenFile | GivenFolder | GivenDelta | None:
@@ -92,6 +98,12 @@ class GivenFile:
         """Return the rows that are still to count, and the commits that they follow."""
         unread, last = self._unread(state)
         self._start = NO_EXTENT if last is None else unread.start
+        if last and unread.position.flaws and (unread.corrected or self._start != NO_EXTENT):
+            assert isinstance(last.record, BatchRecord | LabelsRecord)
+            raise InputError(
+                f"{self._table.name} was counted with cells that could not be read. Let the daemon "
+                f"read it, or retract {last.record.name!r}, then give the file again."
+            )
         if last is None or self._start == NO_EXTENT:
             return self._table, []
         if unread.begins_inside_row:

@@ -9,8 +9,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
-from drift_monitor.monitor.files.growing import GrowingFile
-from drift_monitor.monitor.files.positions import NO_EXTENT, Extent, FilePosition
+from drift_monitor.monitor.files.corrections import corrected
+from drift_monitor.monitor.files.growing import GrowingFile, GrowingText
+from drift_monitor.monitor.files.positions import NO_EXTENT, Extent, FilePosition, Flaw
 from drift_monitor.tables import Table
 
 
@@ -32,6 +33,13 @@ class Unread:
         """The end of a piece of which only some periods were counted, if the file still has it."""
         split = self.position.splitting
         return split.stop if split and self.file.holds(split.stop) else None
+
+    @cached_property
+    def corrected(self) -> Flaw | None:
+        """The piece with unreadable cells from which on the file has been corrected, if it has."""
+        if self.position.flaws and self.start == NO_EXTENT and isinstance(self.file, GrowingText):
+            return corrected(self.file, self.position.flaws)
+        return None
 
     @property
     def is_empty(self) -> bool:

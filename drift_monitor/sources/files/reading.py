@@ -2,7 +2,7 @@
 
 A last line without a line end may be whole or half written, and nothing tells which. If it parses
 it is counted, so that a finished file need not wait. Should the line then go on, the batch that
-held it is retracted and read again.
+held it is retracted and read again. So it is with a piece whose unreadable cells are corrected.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from drift_monitor.errors import InputError, UnendedRowError
+from drift_monitor.monitor.files.corrections import note_flaw
 from drift_monitor.monitor.files.growing import (
     HEAD_BYTES,
     GrowingFile,
@@ -23,7 +24,7 @@ from drift_monitor.monitor.files.growing import (
     GrowingText,
     is_plain_text,
 )
-from drift_monitor.monitor.files.positions import Extent, FilePosition, Undo, position_name
+from drift_monitor.monitor.files.positions import Extent, FilePosition, Flaw, Undo, position_name
 from drift_monitor.monitor.files.unread import Unread
 from drift_monitor.sources.bookmark import Advance, Bookmark
 from drift_monitor.sources.feed import Feed
@@ -46,6 +47,8 @@ _SURELY_ROWS_BYTES = 1 << 16
 _MIN_COLUMNAR_BYTES = 16
 #: A piece to take back is nearly always among so many last commits. Else the search widens.
 _RECENT_COMMITS, _WIDENING = 16, 4
+#: A position keeps so many pieces with unreadable cells. Beyond that, the oldest two become one.
+_MOST_FLAWS = 8
 
 
 class Unfinished(Exception):
@@ -70,7 +73,7 @@ def open_file(pattern: FilePattern, path: str, settings: FileSettings, **options
         storage_options=settings.storage_options,
         **settings.read.model_dump(exclude_none=True),
         **options,
-    ).lenient()
+    ).lenient(False)
 
 
 def sort_rows(feed: Feed, table: Table, column: str, periods: Periods) -> None:
@@ -79,6 +82,10 @@ def sort_rows(feed: Feed, table: Table, column: str, periods: Periods) -> None:
         if feed.should_stop():
             raise Unfinished
         periods.add(batch, times)
+
+
+def _before(flaws: tuple[Flaw, ...], extent: Extent) -> tuple[Flaw, ...]:
+    return tuple(flaw for flaw in flaws if flaw.start.size < extent.size)
 
 
 class FileReading:
@@ -144,7 +151,7 @@ class FileReading:
         with self._opened() as file:
             unread, text = self._unread(file), self._text
             position, start, stop = unread.position, unread.start, file.whole
-            if unread.is_empty or unread.begins_inside_row:
+            if unread.is_empty or unread.begins_inside_row or position.flaws:
                 return None
             if position.splitting and position.splitting.stop != stop:
                 return None
@@ -202,12 +209,22 @@ class FileReading:
         text, position, start = self._text, unread.position, unread.start.size
         if self._young and text.falls_short_of(position.counted):
             raise Unfinished
+        if self._young and position.flaws and text.size < position.counted.size:
+            raise Unfinished
+        if flaw := unread.corrected:
+            flaws = self._flaws(position)
+            self._retract_piece(Undo(flaw.start, flaws[position.flaws.index(flaw)].commit))
+            earlier = _before(flaws, flaw.start)
+            self.bookmark.mark(Advance(FilePosition(flaw.start, position.torn, flaws=earlier)))
+            return True
         if unread.interrupted:
             self._record_text(unread, unread.interrupted.size, position.torn)
             return unread.interrupted.size < text.size
         if position.undo and unread.begins_inside_row:
+            to = position.undo.to
+            earlier = _before(self._flaws(position), to)
             self._retract_piece(position.undo)
-            self.bookmark.mark(Advance(FilePosition(position.undo.to, position.torn + 1)))
+            self.bookmark.mark(Advance(FilePosition(to, position.torn + 1, flaws=earlier)))
             return True
         if unread.begins_inside_row:
             log.warning(
@@ -219,7 +236,8 @@ class FileReading:
         if unread.is_empty:
             # This commit becomes the position's, so the piece's own must be named.
             undo = position.undo and replace(position.undo, first_commit=self._first(position.undo))
-            self.bookmark.mark(Advance(replace(position, undo=undo), [self._seen]))
+            position = replace(position, undo=undo, flaws=self._flaws(position))
+            self.bookmark.mark(Advance(position, [self._seen]))
             return False
 
         cut = text.last_line_end(start)
@@ -242,23 +260,49 @@ class FileReading:
 
     def _record_text(self, unread: Unread, size: int, torn: int) -> None:
         """Commit the unread rows among the first `size` bytes."""
+        try:
+            self._record_lines(unread, size, torn, None)
+        except InputError as refusal:
+            if self._feed.labels or self._settings.split:
+                raise
+            self._record_lines(unread, size, torn, refusal)
+
+    def _record_lines(
+        self, unread: Unread, size: int, torn: int, refusal: InputError | None
+    ) -> None:
+        """After a `refusal`, take bad cells for nulls if their correction could be recognised."""
         text, start = self._text, unread.start
         stop = text.extent(size)
         first, table = text.first_byte(start, stop), unread.rows(stop)
+        flaws = _before(self._flaws(unread.position), start)
+        if refusal:
+            table = table.lenient()
+            self._feed.baseline.summarize(table)
+            cells = sum(lost.rows for lost in table.unreadable)
+            if (flaw := note_flaw(text, start, stop, cells)) is None:
+                raise refusal
+            flaws = (*flaws, flaw)
+            if len(flaws) > _MOST_FLAWS:
+                flaws = (replace(flaws[0], cells=flaws[0].cells + flaws[1].cells), *flaws[2:])
         empty = self._has_no_row(table, start, stop)
         if empty and not first and self._young:
             raise Unfinished
         may_go_on = not self._feed.labels and first < size and not text.ends_line(size)
-        end = FilePosition(stop, torn, Undo(start) if may_go_on else None)
+        end = FilePosition(stop, torn, Undo(start) if may_go_on else None, flaws=flaws)
         piece = Piece(self._location, table, start, end, [self._seen] * (size == text.size))
         self._record(piece, self._rewritten, empty=empty)
+
+    def _flaws(self, position: FilePosition) -> tuple[Flaw, ...]:
+        """Return a position's flaws with their commits named, for a later commit to keep."""
+        version = self.bookmark.position.version
+        return tuple(replace(f, commit=version) if f.commit is None else f for f in position.flaws)
 
     def _first(self, undo: Undo) -> int | None:
         """Return the first commit of the last piece."""
         return self.bookmark.position.version if undo.first_commit is None else undo.first_commit
 
     def _retract_piece(self, undo: Undo) -> None:
-        """Retract the batches of the last piece, which ended in half a line."""
+        """Retract the file's batches from a piece on, which was half written or is corrected."""
         first, monitor, limit = self._first(undo), self._feed.intake.monitor, _RECENT_COMMITS
         while len(history := monitor.history(limit)) == limit and history[0]["seq"] > first:
             limit *= _WIDENING

@@ -52,7 +52,9 @@ class FileSplitter(Splitter):
 
     def _unfinished(self, done: int) -> Advance:
         split = FileSplit(self._piece.end.counted, done, self._first_commit())
-        return Advance(FilePosition(self._piece.start, splitting=split))
+        return Advance(
+            FilePosition(self._piece.start, splitting=split, flaws=self._piece.end.flaws)
+        )
 
     def _finished(self) -> Advance:
         end = self._piece.end

@@ -19,9 +19,9 @@ class FolderTable(Table):
         self._starts: dict[str, int] = {}
         self.typed = self._first.typed
 
-    def lenient(self) -> Self:
-        table = super().lenient()
-        table.parts = {path: part.lenient() for path, part in self.parts.items()}
+    def lenient(self, lenient: bool = True) -> Self:
+        table = super().lenient(lenient)
+        table.parts = {path: part.lenient(lenient) for path, part in self.parts.items()}
         table._first = next(iter(table.parts.values()))
         return table
 

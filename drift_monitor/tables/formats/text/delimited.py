@@ -255,7 +255,7 @@ class DelimitedTable(TextTable):
         return InputError(f"{self.name} cannot be read as delimited text{cause}")
 
     def _is_forgiven(self, line: bytes, problem: str) -> bool:
-        return self.options.lenient and _is_one_line(line) and problem != self.not_in_encoding
+        return bool(self.options.lenient) and _is_one_line(line) and problem != self.not_in_encoding
 
     def _fault(self, cells: list[bytes], positions: list[int]) -> tuple[int, str] | None:
         dialect = self.dialect

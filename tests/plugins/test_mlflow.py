@@ -76,22 +76,24 @@ def test_a_monitor_uses_the_model_in_the_baseline_that_it_was_given(last):
     assert monitor.baseline().noise_version == 1
 
 
-def test_a_baseline_goes_to_the_run_and_its_only_model(house_baseline):
+def test_a_baseline_goes_to_the_run_and_its_only_model():
+    # Fitted now, since the last digits, and so the id, depend on the threads that BLAS has.
+    expected = dm.fit(TRAIN, "price")
     with mlflow.start_run() as run:
         first = log_model(pipeline(TRAIN))
         uri = log_baseline(TRAIN, "price")
     assert uri == f"runs:/{run.info.run_id}"
     for place in (uri, f"{uri}/model", first.model_uri):
-        assert dm.resolve_baseline(place).id == house_baseline.id
-    for name, matrix in {"omega": house_baseline.omega, "m": house_baseline.m}.items():
+        assert dm.resolve_baseline(place).id == expected.id
+    for name, matrix in {"omega": expected.omega, "m": expected.m}.items():
         path = mlflow.artifacts.download_artifacts(f"{uri}/drift_baseline/{name}.csv")
         assert pd.read_csv(path, index_col=0).to_numpy() == pytest.approx(matrix.to_numpy())
 
     with mlflow.start_run():
         one, other = log_model(pipeline(TRAIN)), log_model(pipeline(TRAIN))
         log_baseline("prices.npz")
-    assert log_baseline(house_baseline, to=one) == one.model_uri
-    assert dm.resolve_baseline(one.model_uri).id == house_baseline.id
+    assert log_baseline(expected, to=one) == one.model_uri
+    assert dm.resolve_baseline(one.model_uri).id == expected.id
     with pytest.raises(dm.InputError, match="has no baseline"):
         dm.resolve_baseline(other.model_uri)
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from drift_monitor.analysis.codecs.assessments import (
+    Json,
     decode_assessment,
     encode_assessment,
 )
@@ -29,7 +30,6 @@ from drift_monitor.storage.codecs.labels import (
 )
 from drift_monitor.storage.codecs.migrations import commit_1_to_2
 from drift_monitor.storage.codecs.signals import (
-    Json,
     decode_signals,
     decode_symptom,
     encode_signals,

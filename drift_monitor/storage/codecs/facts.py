@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from drift_monitor.analysis.assessment import Thresholds
+from drift_monitor.analysis.codecs.assessments import Json
 from drift_monitor.policy.alerts import Alert
 from drift_monitor.policy.step import Standing
-from drift_monitor.storage.codecs.signals import Json
 from drift_monitor.storage.records import Facts, Points
 
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from drift_monitor.analysis.codecs.assessments import decode_finding, encode_finding
+from drift_monitor.analysis.codecs.assessments import Json, decode_finding, encode_finding
 from drift_monitor.analysis.refit.codec import decode_refit, encode_refit
 from drift_monitor.analysis.review import Comparison
 from drift_monitor.core.metrics.estimate import Estimate
 from drift_monitor.policy.judging import JudgedLabels
 from drift_monitor.policy.series import Moment
 from drift_monitor.storage.codecs.facts import decode_points, encode_points
-from drift_monitor.storage.codecs.signals import Json, decode_tally, encode_tally
+from drift_monitor.storage.codecs.signals import decode_tally, encode_tally
 from drift_monitor.storage.records import BatchLabels, JoinedRecord, LabelsRecord, Matches
 
 

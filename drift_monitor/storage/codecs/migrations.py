@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from drift_monitor.analysis.codecs.assessments import Json
 from drift_monitor.plumbing.archive import Content
 
-Json = dict[str, Any]
 _CAPS = (10, 100, 1e3, 1e4)
 #: Version 1 kept no spread of the rows' errors. A realised one is given that of normal noise, and
 #: a projection, which varies less, a small one.

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from drift_monitor.analysis.codecs.assessments import Json
 from drift_monitor.analysis.signals import ErrorTally, Signals, Symptom
-
-Json = dict[str, Any]
 
 
 def encode_tally(tally: ErrorTally) -> Json:

@@ -41,7 +41,12 @@ def printable(text: object, limit: int = MESSAGE_LENGTH) -> str:
     a\x1b[2Jb
     """
     shown = _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
-    return shown if len(shown) <= limit else f"{shown[: limit - 1]}…"
+    return shortened(shown, limit)
+
+
+def shortened(text: str, limit: int) -> str:
+    """Cut text to ``limit`` characters, the last of which then shows that it was cut."""
+    return text if len(text) <= limit else f"{text[: limit - 1]}…"
 
 
 def printable_names(names: Iterable[str]) -> list[str]:

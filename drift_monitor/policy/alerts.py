@@ -7,6 +7,8 @@ from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+from drift_monitor.display.wording import shortened
+
 #: The topic of the model's incident. Stored alerts and PagerDuty's incidents have it by this name.
 MODEL = "batches"
 #: The topics of what keeps a monitor from seeing. A failing source has its own name as its topic.
@@ -39,7 +41,7 @@ def when(seconds: float) -> str:
 def line(text: str) -> str:
     """Keep text that holds users' names to one short line, so that it cannot forge another."""
     text = "".join(c if c.isprintable() else " " for c in text[: MAX_LINE + 1])
-    return text if len(text) <= MAX_LINE else f"{text[: MAX_LINE - 1]}…"
+    return shortened(text, MAX_LINE)
 
 
 def compose(

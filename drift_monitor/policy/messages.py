@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from drift_monitor.display.wording import count, figure, moment
+from drift_monitor.display.wording import count, figure, moment, shortened
 from drift_monitor.policy.alerts import EMPTY, MODEL, Alert, compose
 from drift_monitor.policy.headline import calm_sentence
 from drift_monitor.policy.health import Health, Incident
@@ -14,10 +14,6 @@ from drift_monitor.policy.problems import ERROR
 _MOST_TOLD = 5
 #: A title fits in a notification, or the subject of an email.
 _LONGEST_TITLE = 200
-
-
-def _cut(title: str) -> str:
-    return title if len(title) <= _LONGEST_TITLE else f"{title[: _LONGEST_TITLE - 1]}…"
 
 
 def _listed(lines: Sequence[str], total: int) -> list[str]:
@@ -64,7 +60,9 @@ def incident_alert(health: Health, refit: str, preface: str, unheard: int) -> Al
     lines += [*_digest(health, unheard), _latest(health)]
     grave = (cause for cause in health.causes if cause.level == "alert")
     keys = [key for cause in grave for key in cause.keys]
-    return compose(MODEL, health.incident.level, _cut(title), lines, dict.fromkeys(keys))
+    return compose(
+        MODEL, health.incident.level, shortened(title, _LONGEST_TITLE), lines, dict.fromkeys(keys)
+    )
 
 
 def ending_alert(health: Health, retracted: str, unheard: int) -> Alert:

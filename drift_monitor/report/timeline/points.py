@@ -7,6 +7,7 @@ from typing import NamedTuple
 from drift_monitor.analysis.assessment import LEVELS, Finding
 from drift_monitor.analysis.review import Comparison
 from drift_monitor.analysis.scan.segments import SegmentedAssessment
+from drift_monitor.display.wording import shortened
 from drift_monitor.policy.judging import JudgedBatch
 
 # Every snapshot of the ledger holds the points, so they keep no more than a chart's tip can show.
@@ -99,14 +100,14 @@ def _end_of(name: str) -> str:
     return name if len(name) <= _TEXT_LENGTH else f"…{name[1 - _TEXT_LENGTH :]}"
 
 
-def _cut(text: str) -> str:
-    return text if len(text) <= _TEXT_LENGTH else f"{text[: _TEXT_LENGTH - 1]}…"
-
-
 def _worst_segment(batch: JudgedBatch) -> str:
     parts = SegmentedAssessment(batch.assessment, batch.segments)
     part = parts.hidden_segment or parts.carrying_segment
-    return _cut(f"segment {part.segment}: {_why(part.assessment.findings)}") if part else ""
+    return (
+        shortened(f"segment {part.segment}: {_why(part.assessment.findings)}", _TEXT_LENGTH)
+        if part
+        else ""
+    )
 
 
 def _why(findings: list[Finding]) -> str:
@@ -118,4 +119,4 @@ def _why(findings: list[Finding]) -> str:
     text = finding.kind.replace("_", " ")
     if finding.columns:
         text += ": " + ", ".join(finding.columns[:_COLUMNS_NAMED])
-    return _cut(text)
+    return shortened(text, _TEXT_LENGTH)
